@@ -1,0 +1,12 @@
+cache_sources = []
+subdir('source')
+subdir('store')
+subdir('catalog')
+subdir('copies')
+subdir('metadata')
+subdir('trees')
+
+cache_needs = [policy, liburing, sqlite]
+cache = declare_dependency(
+  link_with: static_library('cache-layer', cache_sources, dependencies: cache_needs),
+  dependencies: cache_needs)

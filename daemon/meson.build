@@ -1,0 +1,8 @@
+daemon_sources = []
+subdir('keeper')
+subdir('control')
+
+daemon_needs = [fuse, libevent, jansson]
+daemon = declare_dependency(
+  link_with: static_library('daemon-layer', daemon_sources, dependencies: daemon_needs),
+  dependencies: daemon_needs)

@@ -1,0 +1,1 @@
+fuse_sources += files()

@@ -1,0 +1,127 @@
+/* File data on the local disks: one copy for each version of a source file.
+ *
+ * Nothing here checks permission: whoever attaches has been allowed to read that version.
+ * Trouble with the cache is never an error here; errors are the source's. */
+#pragma once
+
+#include "base/settings.h"
+#include "cache/source.h"
+#include "cache/version.h"
+
+#define EXTENT_BYTES MIB
+
+struct catalog;
+struct store;
+struct copies;
+struct copy; /* Counted by reference. */
+
+/* Serves at once, however much is cached. */
+int copies_create(const struct settings *settings, struct store *store, struct catalog *catalog,
+                  struct counters *counters, struct copies **copies);
+/* Starts reclaim and the sweep for orphans. Call it after the last copies_adopt(). */
+int copies_start(struct copies *copies);
+/* Syncs and records all that has been fetched. Does not wait for the source. */
+void copies_flush(struct copies *copies);
+void copies_destroy(struct copies *copies);
+
+struct copy_request {
+        struct version version;
+        const char *path;
+        struct caller *caller;
+};
+
+/* The copy of this version, begun if there is none; copies of the inode's other versions are
+ * retired. Fetches nothing, and costs no disk or catalog write. Returns NULL for a file that is
+ * to be read through, such as one that has not settled. */
+struct copy *copies_attach(struct copies *copies, const struct copy_request *request);
+/* The same, but begins and retires nothing. */
+struct copy *copies_find(struct copies *copies, const struct version *version);
+/* How long until copies_attach() takes this version as settled. */
+int64_t copies_settle_ns(struct copies *copies, const struct version *version);
+/* Both take NULL. */
+struct copy *copy_ref(struct copy *copy);
+void copy_unref(struct copy *copy);
+
+enum copy_presence {
+        COPY_ABSENT,
+        COPY_PARTIAL,
+        COPY_WHOLE,
+};
+
+/* Takes NULL. What is fetched and on its way to the disk counts as present. */
+enum copy_presence copy_presence(struct copy *copy);
+uint64_t copy_cached_bytes(struct copy *copy);
+
+/* What read-ahead knows of one open file. All zeros at first; threads may share it. */
+struct read_stream {
+        _Atomic uint64_t words[8];
+};
+
+struct copy_read {
+        struct copy *copy;        /* NULL reads through */
+        struct source_file *file; /* NULL while the source file is not open */
+        struct read_stream *stream;
+        uint64_t offset;
+        size_t length; /* at most EXTENT_BYTES */
+        /* Called once, on this thread, if the read succeeds. Short only at the end of the file. */
+        void (*deliver)(void *context, const void *data, size_t length);
+        void *context;
+};
+
+/* Reads, and counts hit and miss bytes. Returns -ENODATA if it needs the file and has none. If a
+ * fetch finds that the file's size or mtime has moved, the copy is retired and all its reads go
+ * to the source from then on. */
+int copies_read(struct copies *copies, const struct copy_read *read);
+
+/* Fetches what is missing, in parallel, and returns once it is on the disk. progress() may be
+ * NULL; it is told each extent's bytes, and false from it gives -ECANCELED. Gives -ENOSPC if the
+ * copy cannot be kept whole, and -ESTALE if the file changed. */
+int copy_fill(struct copy *copy, struct source_file *file,
+              bool (*progress)(void *context, uint64_t bytes), void *context);
+
+/* Passthrough. A lent copy keeps its file, whole and in place, until it is returned, even if it
+ * is retired. A file that was ever lent is never punched or truncated by reclaim. */
+
+/* Names the copy's file to a later worker. Never 0 once lent, and never reused. */
+uint64_t copy_id(struct copy *copy);
+/* Takes a loan and returns true if the copy is whole, on a sound disk, and passes the cheap
+ * checks. Counts as a read of all of it. */
+bool copy_lend(struct copy *copy);
+void copy_return(struct copy *copy);
+/* A read-only descriptor of a lent copy's file, to register with the kernel. */
+int copy_open_file(struct copy *copy);
+/* A reference to a copy that an earlier worker lent, with no loan taken yet, even if the catalog
+ * does not know it. Returns NULL only without memory. */
+struct copy *copies_adopt(struct copies *copies, uint64_t id, const struct version *version);
+/* Takes a loan on a copy that is lent already, or adopted. */
+void copy_lend_again(struct copy *copy);
+
+/* Changes through the mount. */
+
+/* The inode's data is about to change, or its last name is gone. No copy of it is found or served
+ * again, also after a kill. */
+void copies_retire(struct copies *copies, uint64_t inode);
+/* Only ctime has moved, by our own rename, link or chmod: the copy now stands for the new version.
+ * path is the new one, or NULL. */
+void copies_carry_over(struct copies *copies, const struct version *before,
+                       const struct version *after, const char *path);
+/* Repeat a change in a retired copy that is still lent, for the readers that hold it. NULL data
+ * writes zeros. */
+int copy_mirror_write(struct copy *copy, const void *data, uint64_t length, uint64_t offset);
+int copy_mirror_truncate(struct copy *copy, uint64_t size_bytes);
+
+struct copies_usage {
+        uint64_t cached_bytes;
+        uint64_t cached_files; /* whole ones */
+        uint64_t pinned_bytes;
+};
+
+/* Never blocks on I/O. */
+void copies_usage(struct copies *copies, struct copies_usage *usage);
+
+static inline void copy_cleanup(struct copy **copy)
+{
+        copy_unref(*copy);
+}
+
+#define AUTO_COPY __attribute__((cleanup(copy_cleanup)))

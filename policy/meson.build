@@ -1,0 +1,6 @@
+policy_sources = []
+
+policy_needs = [base, sqlite]
+policy = declare_dependency(
+  link_with: static_library('policy-layer', policy_sources, dependencies: policy_needs),
+  dependencies: policy_needs)

@@ -1,0 +1,2 @@
+subdir('fixture')
+subdir('unit')
