@@ -1,1 +1,1 @@
-fuse_sources += files()
+fuse_sources += files('region.c')
