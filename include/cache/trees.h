@@ -1,0 +1,50 @@
+/* Operations on a whole tree, or on one file.
+ *
+ * T1: each is made as its caller, who learns nothing of the cache's state for a file that they
+ *     may not read.
+ * T2: symlinks are not followed.
+ *
+ * Each blocks until it is done or cancelled, and works on threads of its own. The path is as in
+ * base/path.h. An error is returned where the path itself cannot be looked up, and -ECANCELED
+ * after a cancel. Trouble with a file or folder is named through failed(), and the rest goes on. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cache/cache.h"
+
+struct tree_request {
+        const char *path;
+        struct caller *caller;
+        /* May be NULL. Any thread may set it; calls that wait for the source still end first. */
+        const atomic_bool *cancelled;
+        /* The callbacks may be NULL. They run on any thread, one at a time, and may block. */
+        void (*failed)(void *context, const char *path, int error);
+        /* Only from trees_status(), for each file with cached data and each empty one. */
+        void (*cached)(void *context, const char *path, uint64_t size_bytes, uint64_t cached_bytes);
+        void *context;
+};
+
+/* Zero it first. Operations add to it as they go, so any thread may read it as progress, and one
+ * may sum up several trees. */
+struct tree_figures {
+        _Atomic uint64_t files; /* regular ones that the caller may read, found so far */
+        _Atomic uint64_t bytes;
+        _Atomic uint64_t cached_files; /* whole ones; an empty file is whole */
+        _Atomic uint64_t cached_bytes;
+        _Atomic uint64_t fetched_bytes; /* preload: the part of cached_bytes that it copied */
+        _Atomic uint64_t changed_files; /* refresh: those whose cached data was out of date */
+        _Atomic uint64_t failures;      /* how often failed() was due */
+};
+
+/* How much of the tree is cached, as fresh as --revalidate makes it. */
+int trees_status(struct cache *cache, const struct tree_request *request,
+                 struct tree_figures *figures);
+/* Checks what is kept of the tree against the source, and drops what is out of date. The kernel's
+ * own caches are the caller's to invalidate. */
+int trees_refresh(struct cache *cache, const struct tree_request *request,
+                  struct tree_figures *figures);
+/* Copies data and metadata into the cache, durably. Gives -ENOSPC, with the figures complete, if
+ * the tree does not fit. On 0 with no failures, all of it is cached. */
+int trees_preload(struct cache *cache, const struct tree_request *request,
+                  struct tree_figures *figures);
