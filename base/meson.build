@@ -1,4 +1,5 @@
-base_sources = files()
+base_sources = files('clock.c', 'descriptors.c', 'failure.c', 'log.c', 'path.c', 'pool.c',
+                     'table.c')
 
 base_needs = [threads, xxhash, jansson]
 base = declare_dependency(
