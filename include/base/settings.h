@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/failure.h"
+#include "base/options.h"
 
 #define SETTINGS_MAX_DISKS 16
 
@@ -26,11 +27,14 @@ struct settings {
         int log_level;
 };
 
+extern const struct option_row settings_options[];
+
 void settings_init(struct settings *settings);
 /* Sets one option by its name without dashes. A flag's value may be NULL. */
 int settings_set(struct settings *settings, const char *name, const char *value,
                  struct failure *failure);
-/* Reads "SOURCE MOUNTPOINT [options]"; arguments[0] is the first of them. Paths stay as typed. */
+/* Reads "SOURCE MOUNTPOINT [options]" over what settings_init() gave; arguments[0] is the first
+ * of them. Paths stay as typed. */
 int settings_parse(struct settings *settings, int count, char **arguments, struct failure *failure);
 /* The arguments that settings_parse() turns into these settings again, which is how they reach a
  * worker of any version. Ends with NULL; one free() releases it all. */

@@ -1,0 +1,248 @@
+#include "base/settings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+#include <syslog.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/options.h"
+#include "base/units.h"
+
+#define DEFAULT_SIZE_PERCENT 80
+
+/* How a row's value is read, and written back as arguments that each end with a NUL. */
+struct setting {
+        int (*parse)(struct settings *settings, const char *value, struct failure *failure);
+        void (*print)(const struct settings *settings, const char *name, FILE *out);
+        size_t flag_offset; /* A flag has this instead. */
+};
+
+static const char *const level_names[] = {
+        [LOG_ERR] = "error", [LOG_WARNING] = "warning", [LOG_NOTICE] = "notice",
+        [LOG_INFO] = "info", [LOG_DEBUG] = "debug",
+};
+
+static int copy_path(char path[PATH_MAX], const char *value, struct failure *failure)
+{
+        if (!*value)
+                return failure_set(failure, -EINVAL, "a path is empty; name a folder");
+        if (strlen(value) >= PATH_MAX)
+                return failure_set(failure, -EINVAL, "a path is over %d bytes; use a shorter one",
+                                   PATH_MAX - 1);
+        memcpy(path, value, strlen(value) + 1);
+        return 0;
+}
+
+static int parse_cache(struct settings *settings, const char *value, struct failure *failure)
+{
+        int error;
+
+        if (settings->cache_count == SETTINGS_MAX_DISKS)
+                return failure_set(failure, -EINVAL, "too many disks; give at most %d",
+                                   SETTINGS_MAX_DISKS);
+        error = copy_path(settings->caches[settings->cache_count], value, failure);
+        settings->cache_count += error == 0;
+        return error;
+}
+
+static void print_cache(const struct settings *settings, const char *name, FILE *out)
+{
+        for (unsigned i = 0; i < settings->cache_count; i++)
+                fprintf(out, "--%s=%s%c", name, settings->caches[i], '\0');
+}
+
+static int parse_size(struct settings *settings, const char *value, struct failure *failure)
+{
+        uint64_t size_bytes = 0;
+        double percent = 0;
+
+        if (strchr(value, '%')) {
+                if (units_parse_percent(value, &percent) < 0 || percent <= 0)
+                        return failure_set(failure, -EINVAL, "give a share above 0%%, up to 100%%");
+        } else if (units_parse_size(value, &size_bytes) < 0) {
+                return failure_set(failure, -EINVAL,
+                                   "not a size under 8 EiB; write it like 500G, 1.5TiB or 80%%");
+        } else if (size_bytes < MIB) {
+                return failure_set(
+                        failure, -EINVAL,
+                        "under 1 MiB holds nothing; give a larger size with its unit, like 500G");
+        }
+        settings->size_bytes = size_bytes;
+        settings->size_percent = percent;
+        return 0;
+}
+
+static void print_size(const struct settings *settings, const char *name, FILE *out)
+{
+        if (settings->size_bytes)
+                fprintf(out, "--%s=%" PRIu64 "%c", name, settings->size_bytes, '\0');
+        else
+                fprintf(out, "--%s=%.13f%%%c", name, settings->size_percent, '\0');
+}
+
+static int parse_revalidate(struct settings *settings, const char *value, struct failure *failure)
+{
+        if (strcasecmp(value, "always") == 0)
+                settings->revalidate_ns = 0;
+        else if (strcasecmp(value, "never") == 0)
+                settings->revalidate_ns = FOREVER_NS;
+        else if (units_parse_time(value, &settings->revalidate_ns) < 0)
+                return failure_set(
+                        failure, -EINVAL,
+                        "not understood; write always, never, or a time like 30s or 12h");
+        return 0;
+}
+
+static void print_revalidate(const struct settings *settings, const char *name, FILE *out)
+{
+        if (settings->revalidate_ns == 0 || settings->revalidate_ns == FOREVER_NS)
+                fprintf(out, "--%s=%s%c", name, settings->revalidate_ns ? "never" : "always", '\0');
+        else
+                fprintf(out, "--%s=%" PRId64 "ns%c", name, settings->revalidate_ns, '\0');
+}
+
+static int parse_level(struct settings *settings, const char *value, struct failure *failure)
+{
+        for (int level = LOG_ERR; level <= LOG_DEBUG; level++) {
+                /* "err" and "warn" are as common as the whole words. */
+                if (strlen(value) >= 3 &&
+                    strncasecmp(value, level_names[level], strlen(value)) == 0) {
+                        settings->log_level = level;
+                        return 0;
+                }
+        }
+        return failure_set(failure, -EINVAL,
+                           "no such level; write error, warning, notice, info or debug");
+}
+
+static void print_level(const struct settings *settings, const char *name, FILE *out)
+{
+        fprintf(out, "--%s=%s%c", name, level_names[settings->log_level], '\0');
+}
+
+#define VALUE(parser, printer) (&(const struct setting){.parse = (parser), .print = (printer)})
+#define FLAG(field) (&(const struct setting){.flag_offset = offsetof(struct settings, field)})
+
+const struct option_row settings_options[] = {
+        {"cache", "DIR", "Where copies are kept; repeat it for several disks",
+         VALUE(parse_cache, print_cache)},
+        {"size", "SIZE", "Limit on all disk use, like 500G (default: 80%)",
+         VALUE(parse_size, print_size)},
+        {"revalidate", "always|TIME|never", "When to ask the source (default: always)",
+         VALUE(parse_revalidate, print_revalidate)},
+        {"read-only", NULL, "Refuse all changes", FLAG(read_only)},
+        {"allow-other", NULL, "Let other users in (default for root)", FLAG(allow_other)},
+        {"no-passthrough", NULL, "Serve every read from the daemon", FLAG(no_passthrough)},
+        {"no-io-uring", NULL, "Use threads for the cache's I/O", FLAG(no_io_uring)},
+        {"foreground", NULL, "Stay attached, and log to standard error", FLAG(foreground)},
+        {"log-level", "LEVEL", "error, warning, notice, info (default) or debug",
+         VALUE(parse_level, print_level)},
+        {0},
+};
+
+void settings_init(struct settings *settings)
+{
+        memset(settings, 0, sizeof(*settings));
+        settings->size_percent = DEFAULT_SIZE_PERCENT;
+        settings->allow_other = geteuid() == 0;
+        settings->log_level = LOG_INFO;
+}
+
+int settings_set(struct settings *settings, const char *name, const char *value,
+                 struct failure *failure)
+{
+        const struct option_row *row = options_find(settings_options, name, failure);
+        const struct setting *setting;
+        struct failure cause;
+        int error;
+
+        if (!row)
+                return -EINVAL;
+        setting = row->detail;
+        if (setting->parse)
+                error = setting->parse(settings, value ? value : "", &cause);
+        else
+                error = options_parse_flag(value, (bool *)((char *)settings + setting->flag_offset),
+                                           &cause);
+        if (error < 0)
+                return failure_set(failure, error, "--%s '%.200s': %s", row->name,
+                                   value ? value : "", cause.text);
+        return 0;
+}
+
+int settings_parse(struct settings *settings, int count, char **arguments, struct failure *failure)
+{
+        struct option_reader reader = {
+                .rows = settings_options, .arguments = arguments, .count = count};
+        char *const operands[] = {settings->source, settings->mountpoint};
+        const struct option_row *row;
+        const char *value;
+        size_t operand_count = 0;
+        int result;
+
+        while ((result = options_next(&reader, &row, &value, failure)) > 0) {
+                if (row)
+                        result = settings_set(settings, row->name, value, failure);
+                else if (operand_count < ARRAY_LENGTH(operands))
+                        result = copy_path(operands[operand_count++], value, failure);
+                else
+                        result = failure_set(failure, -EINVAL,
+                                             "'%.200s' is one argument too many; give one SOURCE "
+                                             "and one MOUNTPOINT",
+                                             value);
+                if (result < 0)
+                        break;
+        }
+        if (result == 0 && operand_count < ARRAY_LENGTH(operands))
+                return failure_set(failure, -EINVAL,
+                                   "%s missing; write emberfs mount SOURCE MOUNTPOINT",
+                                   operand_count ? "MOUNTPOINT is" : "SOURCE and MOUNTPOINT are");
+        return result;
+}
+
+static void print_arguments(const struct settings *settings, FILE *out)
+{
+        for (const struct option_row *row = settings_options; row->name; row++) {
+                const struct setting *setting = row->detail;
+                const bool *flag = (const bool *)((const char *)settings + setting->flag_offset);
+
+                if (setting->print)
+                        setting->print(settings, row->name, out);
+                else
+                        fprintf(out, "--%s=%s%c", row->name, *flag ? "yes" : "no", '\0');
+        }
+        if (settings->source[0] == '-' || settings->mountpoint[0] == '-')
+                fprintf(out, "--%c", '\0');
+        fprintf(out, "%s%c%s%c", settings->source, '\0', settings->mountpoint, '\0');
+}
+
+char **settings_to_arguments(const struct settings *settings)
+{
+        /* The rows, with the disks, "--", the two paths and the NULL. */
+        const size_t slots = ARRAY_LENGTH(settings_options) + SETTINGS_MAX_DISKS + 4;
+        const size_t room = slots * (PATH_MAX + 64);
+        char **arguments = calloc(1, slots * sizeof(*arguments) + room);
+        char *text = arguments ? (char *)(arguments + slots) : NULL;
+        FILE *out = text ? fmemopen(text, room, "w") : NULL;
+        long length;
+
+        if (!out) {
+                free(arguments);
+                return NULL;
+        }
+        setvbuf(out, NULL, _IONBF, 0);
+        print_arguments(settings, out);
+        length = ftell(out);
+        fclose(out);
+        for (size_t count = 0, at = 0; (long)at < length; at += strlen(text + at) + 1)
+                arguments[count++] = text + at;
+        return arguments;
+}
+
+void settings_print_help(FILE *out)
+{
+        options_print_help(settings_options, out);
+}
