@@ -1,0 +1,101 @@
+#include "request.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/json_name.h"
+#include "base/protocol.h"
+
+/* The parser recurses, so nesting is bounded before it sees the line. */
+#define MAX_DEPTH 16
+
+static bool is_too_deep(const char *line, size_t length)
+{
+        bool quoted = false;
+        int depth = 0;
+
+        for (size_t i = 0; i < length && depth <= MAX_DEPTH; i++) {
+                if (line[i] == '"')
+                        quoted = !quoted;
+                else if (quoted)
+                        i += line[i] == '\\';
+                else
+                        depth += (line[i] == '[' || line[i] == '{') -
+                                 (line[i] == ']' || line[i] == '}');
+        }
+        return depth > MAX_DEPTH;
+}
+
+static int parse_field(const char *key, const json_t *value, struct request *request,
+                       struct failure *failure)
+{
+        unsigned fields = request->type->fields;
+
+        if (strcmp(key, "path") == 0 && (fields & REQUEST_PATH)) {
+                if (json_name_read(value, request->path, sizeof(request->path)) < 0 ||
+                    !path_is_valid(request->path))
+                        return failure_set(failure, -EINVAL,
+                                           "\"path\" is not valid; give it from the mount's root, "
+                                           "like \"/a/b\", in under %d bytes",
+                                           PATH_BYTES);
+        } else if (strcmp(key, "list") == 0 && (fields & REQUEST_LIST)) {
+                if (!json_is_boolean(value))
+                        return failure_set(failure, -EINVAL, "\"list\" must be true or false");
+                request->list = json_is_true(value);
+        } else if (strcmp(key, "version") != 0 && strcmp(key, "request") != 0) {
+                /* To ignore it would report success for something that was not done. */
+                return failure_set(failure, -EINVAL,
+                                   "%s has no field \"%.64s\" in this daemon; leave it out",
+                                   request->type->name, key);
+        }
+        return 0;
+}
+
+static int parse_message(const struct request_type *types, json_t *message, struct request *request,
+                         struct failure *failure)
+{
+        const char *name = json_string_value(json_object_get(message, "request"));
+        const char *key;
+        json_t *value;
+
+        if (json_integer_value(json_object_get(message, "version")) != PROTOCOL_VERSION)
+                return failure_set(failure, -EPROTONOSUPPORT,
+                                   "the daemon speaks only protocol version %d; use the emberfs "
+                                   "that came with it",
+                                   PROTOCOL_VERSION);
+        while (types->name && !(name && strcmp(types->name, name) == 0))
+                types++;
+        if (!types->name)
+                return failure_set(
+                        failure, -EOPNOTSUPP,
+                        "the daemon knows no request \"%.64s\"; use the emberfs that came with it",
+                        name ? name : "");
+        request->type = types;
+        json_object_foreach (message, key, value) {
+                int error = parse_field(key, value, request, failure);
+
+                if (error < 0)
+                        return error;
+        }
+        if ((types->fields & REQUEST_PATH) && !request->path[0])
+                return failure_set(failure, -EINVAL, "%s needs a \"path\"", types->name);
+        return 0;
+}
+
+int request_parse(const struct request_type *types, const char *line, size_t length,
+                  struct request *request, struct failure *failure)
+{
+        AUTO_JSON json_t *message = NULL;
+
+        memset(request, 0, sizeof(*request));
+        if (length >= PROTOCOL_MAX_REQUEST_BYTES)
+                return failure_set(failure, -EMSGSIZE,
+                                   "the request is too long; keep it under %d bytes",
+                                   PROTOCOL_MAX_REQUEST_BYTES);
+        if (!is_too_deep(line, length))
+                message = json_loadb(line, length, JSON_REJECT_DUPLICATES, NULL);
+        if (!json_is_object(message))
+                return failure_set(failure, -EBADMSG,
+                                   "the request is malformed; send one JSON object on one line");
+        return parse_message(types, message, request, failure);
+}

@@ -1,0 +1,42 @@
+/* What a client may ask, and the parser of its one line. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/failure.h"
+#include "base/path.h"
+
+struct client;
+
+enum request_audience {
+        REQUEST_FOR_OWNER, /* root and the mount's owner */
+        REQUEST_FOR_USERS, /* whoever may enter the mount */
+};
+
+enum request_field {
+        REQUEST_PATH = 1 << 0, /* required */
+        REQUEST_LIST = 1 << 1,
+};
+
+struct request_type {
+        const char *name;
+        enum request_audience audience;
+        unsigned fields;
+        bool blocks; /* Runs on a thread of its own. Any other runs in the event loop. */
+        /* On 0, a NULL result means that memory ran out. */
+        int (*run)(struct client *client, json_t **result, struct failure *failure);
+};
+
+struct request {
+        const struct request_type *type;
+        char path[PATH_BYTES];
+        bool list;
+};
+
+/* Ends with a row that has no name. */
+extern const struct request_type request_types[];
+
+/* A pure function of its arguments. The line may hold any bytes. */
+int request_parse(const struct request_type *types, const char *line, size_t length,
+                  struct request *request, struct failure *failure);

@@ -1,0 +1,32 @@
+/* The figures of `stats`, declared once for every way of showing them. */
+#pragma once
+
+#include "cache/store.h"
+#include "client.h"
+
+struct stats_snapshot {
+        uint64_t counters[COUNTER_ROOM];
+        struct copies_usage copies;
+        struct disk_usage disks;
+};
+
+enum stats_kind {
+        STATS_COUNTER, /* only ever rises */
+        STATS_GAUGE,
+};
+
+struct stats_figure {
+        const char *name;
+        enum stats_kind kind;
+        size_t offset; /* of a uint64_t in the snapshot */
+        const char *help;
+};
+
+/* Ends with a row that has no name. */
+extern const struct stats_figure stats_figures[];
+
+/* Never blocks on I/O. */
+void stats_take(struct cache *cache, struct stats_snapshot *snapshot);
+uint64_t stats_value(const struct stats_snapshot *snapshot, const struct stats_figure *figure);
+
+int stats_run(struct client *client, json_t **result, struct failure *failure);
