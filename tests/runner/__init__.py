@@ -1,0 +1,1 @@
+"""Runs the stages of tests/run: stages.py declares them, execution.py runs one."""
