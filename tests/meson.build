@@ -1,2 +1,3 @@
+subdir('bench')
 subdir('fixture')
 subdir('unit')

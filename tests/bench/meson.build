@@ -1,0 +1,1 @@
+executable('read-files', 'read_files.c', dependencies: base)
