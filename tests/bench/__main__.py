@@ -62,6 +62,8 @@ def run_isolated(arguments: argparse.Namespace) -> int:
         raise BenchError("mounting and dropping the page cache take root; run this with sudo")
     if not arguments.folder.is_dir():
         raise BenchError(f"{arguments.folder} is not a folder; give --folder one that exists")
+    if arguments.folder.resolve().is_relative_to("/run"):
+        raise BenchError("the benchmark hides /run from itself; give --folder one outside it")
     needed_mib = arguments.size_mib * (len(arguments.subject or SUBJECTS) + 2)
     if shutil.disk_usage(arguments.folder).free < needed_mib * MIB:
         raise BenchError(f"{arguments.folder} lacks {needed_mib} MiB; lower --size-mib")
