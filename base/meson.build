@@ -1,8 +1,8 @@
 base_sources = files('clock.c', 'descriptors.c', 'failure.c', 'log.c', 'path.c', 'pool.c',
                      'table.c')
 
-base_sources += files('json_name.c', 'mount_table.c', 'options.c', 'protocol.c', 'settings.c',
-                      'units.c')
+base_sources += files('json_name.c', 'mount_table.c', 'options.c', 'path_walk.c', 'protocol.c',
+                      'settings.c', 'units.c')
 
 base_needs = [threads, xxhash, jansson]
 base = declare_dependency(

@@ -4,10 +4,10 @@
 
 #include "base/json_name.h"
 #include "base/log.h"
+#include "base/path_walk.h"
 #include "base/units.h"
+#include "cache/store.h"
 #include "fuse/filesystem.h"
-#include "links.h"
-#include "stats.h"
 
 typedef int tree_operation(struct cache *cache, const struct tree_request *request,
                            struct tree_figures *figures);
@@ -46,8 +46,29 @@ static void on_cached(void *context, const char *path, uint64_t size_bytes, uint
                               "cached_bytes", (json_int_t)cached_bytes));
 }
 
-/* path gets the tree that the request's path leads to, or "". */
-static int operate(struct client *client, tree_operation *operation, unsigned link_flags,
+/* A client cannot follow the symlinks on the way to its tree: it makes no call on the mount. */
+static bool read_link_with(struct client *client, unsigned flags, const char *path, char *text)
+{
+        struct metadata *metadata = client->cache->metadata;
+        struct attributes attributes;
+
+        return metadata_stat(metadata, &client->caller, path, 0, &attributes) == 0 &&
+               S_ISLNK(attributes.status.st_mode) &&
+               metadata_readlink(metadata, &client->caller, path, flags, text, PATH_BYTES) == 0;
+}
+
+static bool read_link(void *client, const char *path, char text[PATH_BYTES])
+{
+        return read_link_with(client, 0, path, text);
+}
+
+static bool read_link_afresh(void *client, const char *path, char text[PATH_BYTES])
+{
+        return read_link_with(client, METADATA_FRESH, path, text);
+}
+
+/* path starts as "/", and gets the tree that the request's path leads to, or "". */
+static int operate(struct client *client, tree_operation *operation, bool afresh,
                    char path[PATH_BYTES])
 {
         const struct tree_request request = {
@@ -58,8 +79,12 @@ static int operate(struct client *client, tree_operation *operation, unsigned li
                 .cached = client->request.list ? on_cached : NULL,
                 .context = client,
         };
-        int error = links_follow(client->cache, &client->caller, client->request.path, link_flags,
-                                 path);
+        const struct path_links links = {
+                .read = afresh ? read_link_afresh : read_link,
+                .context = client,
+                .mountpoint = client->cache->settings->mountpoint,
+        };
+        int error = path_walk(path, client->request.path, &links);
 
         if (error == 0)
                 return operation(client->cache, &request, &client->figures);
@@ -77,15 +102,15 @@ static int conclude(struct client *client, int error, json_t **result, struct fa
 
 int tree_requests_status(struct client *client, json_t **result, struct failure *failure)
 {
-        char path[PATH_BYTES];
+        char path[PATH_BYTES] = "/";
 
-        return conclude(client, operate(client, trees_status, 0, path), result, failure);
+        return conclude(client, operate(client, trees_status, false, path), result, failure);
 }
 
 int tree_requests_refresh(struct client *client, json_t **result, struct failure *failure)
 {
-        char path[PATH_BYTES];
-        int error = operate(client, trees_refresh, METADATA_FRESH, path);
+        char path[PATH_BYTES] = "/";
+        int error = operate(client, trees_refresh, true, path);
 
         /* Also after an error: the tree may be gone, or checked in part. */
         if (error != -EACCES) {
@@ -98,9 +123,9 @@ int tree_requests_refresh(struct client *client, json_t **result, struct failure
 
 int tree_requests_preload(struct client *client, json_t **result, struct failure *failure)
 {
-        char path[PATH_BYTES];
+        char path[PATH_BYTES] = "/";
         struct disk_usage usage;
-        int error = operate(client, trees_preload, 0, path);
+        int error = operate(client, trees_preload, false, path);
 
         if (error != -ENOSPC)
                 return conclude(client, error, result, failure);
