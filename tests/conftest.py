@@ -3,10 +3,7 @@
 import sys
 
 import pytest
-
-pytest.register_assert_rewrite("harness")
-
-from harness import Workspace, isolation, passthrough_obstacle  # noqa: E402
+from harness import Workspace, isolation, passthrough_obstacle
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -38,19 +38,23 @@ def enter(command):
     os.environ["EMBERFS_ISOLATED"] = "1"
     os.environ["EMBERFS_BUILD"] = str(build_folder())
     limit = ["timeout", "--foreground", "-sKILL", os.environ.get("EMBERFS_RUN_SECONDS", "3600")]
-    unshare = ["unshare", "-nmpf", "--mount-proc", "--kill-child"]
-    os.execvp("timeout", [*limit, *unshare, sys.executable, "-I", __file__, *command])
+    fence = ["unshare", "-nmpf", "--mount-proc", "--kill-child"]
+    os.execvp("timeout", [*limit, *fence, sys.executable, "-I", __file__, *command])
+
+
+def unshare(namespaces):
+    if ctypes.CDLL(None, use_errno=True).unshare(namespaces) != 0:
+        raise OSError(ctypes.get_errno(), "cannot unshare")
 
 
 def separate_from_siblings():
     """Gives one of several parallel runners its own mounts, /run and ports."""
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
-        raise OSError(ctypes.get_errno(), "cannot unshare")
+    unshare(CLONE_NEWNS | CLONE_NEWNET)
     _furnish()
 
 
-def _mount(*arguments, **options):
-    subprocess.run(["mount", "--no-mtab", "--no-canonicalize", *arguments], check=True, **options)
+def _mount(*arguments):
+    subprocess.run(["mount", "--no-mtab", "--no-canonicalize", *arguments], check=True)
 
 
 def _furnish():

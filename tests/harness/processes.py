@@ -1,13 +1,14 @@
 """Running functions in other processes and as other users, and watching processes."""
 
 import contextlib
+import mmap
 import os
 import pickle
 import signal
 import tempfile
 import traceback
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from .waiting import wait_until
 
@@ -26,10 +27,10 @@ BOB = User(41002, 41002)
 class Child:
     """function(*arguments), running in a fork. The workspace kills one that is left over."""
 
-    unfinished = set()
+    unfinished: ClassVar = set()
 
     def __init__(self, function, *arguments, user=None):
-        self._outcome = tempfile.TemporaryFile()
+        self._outcome = tempfile.TemporaryFile()  # noqa: SIM115
         self._status = None
         self.pid = os.fork()
         if self.pid == 0:
@@ -49,10 +50,10 @@ class Child:
                 os.setgid(user.gid)
                 os.setuid(user.uid)
             return function(*arguments), None, None
-        except Exception as error:
-            return None, error, traceback.format_exc()
-        except BaseException as error:  # pytest's own failures cannot be pickled.
-            return None, AssertionError(str(error)), traceback.format_exc()
+        except BaseException as error:  # noqa: BLE001
+            # pytest's own failures are no Exception, and cannot be pickled.
+            sent = error if isinstance(error, Exception) else AssertionError(str(error))
+            return None, sent, traceback.format_exc()
 
     def finished(self):
         if self._status is None:
@@ -84,6 +85,42 @@ class Child:
     def kill(self):
         self.signal(signal.SIGKILL)
         self.wait()
+
+
+class Crowd:
+    """A context in which `count` processes each call step(index, round) again and again.
+    Leaving it raises what any of them raised."""
+
+    def __init__(self, count, step, user=None):
+        self._rounds = memoryview(mmap.mmap(-1, 8 * count)).cast("q")
+        self._stopped = mmap.mmap(-1, 1)
+        self._children = [Child(self._repeat, step, index, user=user) for index in range(count)]
+
+    def _repeat(self, step, index):
+        while not self._stopped[0]:
+            step(index, self._rounds[index])
+            self._rounds[index] += 1
+
+    def advance(self, rounds=2):
+        """Waits until each has ended this many more rounds. The second began after this call."""
+        goals = [done + rounds for done in self._rounds]
+
+        def reached():
+            for child in self._children:
+                if child.finished():
+                    child.result()
+            return all(done >= goal for done, goal in zip(self._rounds, goals, strict=True))
+
+        wait_until(reached, f"rounds {goals}", self._rounds.tolist)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, error_type, *_):
+        self._stopped[0] = 1
+        if not error_type:
+            for child in self._children:
+                child.result()
 
 
 def as_user(user, function, *arguments):

@@ -45,10 +45,10 @@ def emberfs(*arguments, user=None, expect=0, **options):
 
 def assert_refused(done, *names):
     """The command failed with one line that holds each of these names."""
-    assert done.returncode > 0
+    assert done.returncode > 0, f"the exit code is {done.returncode}: {done.stderr}"
     assert len(done.stderr.splitlines()) == 1, done.stderr
     for name in names:
-        assert str(name) in done.stderr
+        assert str(name) in done.stderr, f"{name} is not in: {done.stderr}"
 
 
 @functools.cache

@@ -5,7 +5,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from .contents import MIB
+from .contents import MIB, assert_same
 
 
 def read_range(path, offset, size):
@@ -34,6 +34,14 @@ def read_tree(folder):
     """One epoch: the bytes of every file, by its path from the folder."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def assert_tree(folder, expected):
+    """Reads one epoch, and compares it with what Source.populate() returned."""
+    found = read_tree(folder)
+    assert found.keys() == expected.keys(), f"names differ: {found.keys() ^ expected.keys()}"
+    for name, data in found.items():
+        assert_same(data, expected[name], name)
 
 
 READERS = {

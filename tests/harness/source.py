@@ -31,7 +31,7 @@ class Source:
         return draft.rename(self.backing / name)
 
     def populate(self, sizes):
-        """Writes {name: size}, and returns what read_tree() should find."""
+        """Writes {name: size}, and returns what assert_tree() should find."""
         return {name: self.write(name, size).read_bytes() for name, size in sizes.items()}
 
     def write_sparse(self, name, size, offsets, piece_bytes):
@@ -46,8 +46,10 @@ class Source:
         path.parent.mkdir(parents=True, exist_ok=True)
         before_ns = path.stat().st_ctime_ns if path.exists() else None
         with open(path, "wb") as file:
-            for offset in range(0, size, MIB):
-                file.write(contents(name, min(MIB, size - offset), version, offset))
+            file.writelines(
+                contents(name, min(MIB, size - offset), version, offset)
+                for offset in range(0, size, MIB)
+            )
         # Before Linux 6.13, two changes within a clock tick get the same time.
         while path.stat().st_ctime_ns == before_ns:
             os.utime(path)
