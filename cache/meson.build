@@ -1,4 +1,4 @@
-cache_sources = []
+cache_sources = files('cache.c')
 subdir('source')
 subdir('store')
 subdir('catalog')

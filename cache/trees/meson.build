@@ -1,1 +1,1 @@
-cache_sources += files()
+cache_sources += files('preload.c', 'refresh.c', 'status.c', 'walk.c')
