@@ -1,1 +1,4 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'source-parts', 'sources': files('test_parts.c'), 'layer': cache},
+  {'name': 'source-calls', 'sources': files('test_calls.c', 'scene.c'), 'layer': cache},
+]
