@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+
 from harness import Workspace, isolation, passthrough_obstacle
 
 

@@ -30,7 +30,7 @@ class Child:
     unfinished: ClassVar = set()
 
     def __init__(self, function, *arguments, user=None):
-        self._outcome = tempfile.TemporaryFile()  # noqa: SIM115
+        self._outcome = tempfile.TemporaryFile()
         self._status = None
         self.pid = os.fork()
         if self.pid == 0:
@@ -50,7 +50,7 @@ class Child:
                 os.setgid(user.gid)
                 os.setuid(user.uid)
             return function(*arguments), None, None
-        except BaseException as error:  # noqa: BLE001
+        except BaseException as error:
             # pytest's own failures are no Exception, and cannot be pickled.
             sent = error if isinstance(error, Exception) else AssertionError(str(error))
             return None, sent, traceback.format_exc()
@@ -109,7 +109,7 @@ class Crowd:
             for child in self._children:
                 if child.finished():
                     child.result()
-            return all(done >= goal for done, goal in zip(self._rounds, goals, strict=True))
+            return all(done >= goal for done, goal in zip(self._rounds, goals))
 
         wait_until(reached, f"rounds {goals}", self._rounds.tolist)
 

@@ -9,6 +9,7 @@ import subprocess
 from threading import Thread
 
 import pytest
+
 from harness import ALICE, BOB, MIB, READERS, Child, as_user, assert_contents, wait_until
 
 
