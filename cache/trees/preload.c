@@ -14,7 +14,7 @@
 
 struct preload {
         uint64_t capacity_bytes;
-        _Atomic uint64_t whole_fetched_bytes;
+        _Atomic uint64_t fetched_bytes;
         atomic_bool overflowed;
 
         pthread_mutex_t lock; /* for the versions that were counted as whole */
@@ -114,8 +114,9 @@ static int fetch(struct load *load, const struct version *version, uint64_t miss
         if (result < 0)
                 return result;
         visit->figures->fetched_bytes += missing_bytes;
+        preload->fetched_bytes += missing_bytes;
         /* Eviction may be making room at the cost of this tree's own first files. */
-        if ((preload->whole_fetched_bytes += missing_bytes) > preload->capacity_bytes)
+        if (preload->fetched_bytes > preload->capacity_bytes)
                 preload->overflowed = true;
         return 0;
 }
