@@ -188,18 +188,3 @@ struct units_text units_percent(double percent)
                 snprintf(result.text, sizeof(result.text), "%d.%d%%", tenths / 10, tenths % 10);
         return result;
 }
-
-struct units_text units_time(int64_t time_ns)
-{
-        struct units_text result;
-        int minutes = (int)(time_ns / MINUTE_NS);
-
-        if (minutes == 0)
-                snprintf(result.text, sizeof(result.text), "%.1fs", (double)time_ns / SECOND_NS);
-        else if (minutes < 60)
-                snprintf(result.text, sizeof(result.text), "%dm%02ds", minutes,
-                         (int)(time_ns / SECOND_NS % 60));
-        else
-                snprintf(result.text, sizeof(result.text), "%dh%02dm", minutes / 60, minutes % 60);
-        return result;
-}

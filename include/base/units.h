@@ -23,4 +23,3 @@ struct units_text units_size(uint64_t size_bytes);
 struct units_text units_count(uint64_t count);
 /* Rounds down, so that only the whole is "100%". */
 struct units_text units_percent(double percent);
-struct units_text units_time(int64_t time_ns);
