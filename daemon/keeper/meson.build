@@ -1,1 +1,2 @@
-daemon_sources += files()
+daemon_sources += files('contract.c', 'family.c', 'holder.c', 'keeper.c', 'oom.c', 'places.c',
+                        'streams.c', 'supervisor.c', 'worker.c')

@@ -37,6 +37,7 @@ int process_status_read(pid_t thread, struct process_status *status)
                 return -errno;
         while (getline(&line, &size, file) > 0) {
                 sscanf(line, "State: %c", &status->state);
+                status->thread_count |= number_of(line, "Threads:", 10);
                 status->descriptor_room |= number_of(line, "FDSize:", 10);
                 status->dumps_core |= number_of(line, "CoreDumping:", 10) != 0;
                 pending |= number_of(line, "SigPnd:", 16) | number_of(line, "ShdPnd:", 16);

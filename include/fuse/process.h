@@ -8,6 +8,7 @@ struct process_status {
         char state; /* R, S, D, Z and so on, as in ps */
         bool dumps_core;
         bool is_doomed; /* A pending signal will end it as soon as it leaves the kernel. */
+        unsigned thread_count;
         unsigned descriptor_room; /* Every descriptor's number is below this. */
 };
 
