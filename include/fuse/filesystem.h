@@ -10,8 +10,8 @@ struct filesystem;
  * the source. Follow it with descriptors_close_unclaimed(), copies_start() and session_start(). */
 int filesystem_create(struct region *region, struct cache *cache, struct filesystem **filesystem,
                       struct failure *failure);
-/* Destroys the session too, so only after session_stop() returned true. The region and the
- * descriptors recorded in it stay as they are, for the next worker. */
+/* Closes every open file and destroys the session, so only once the connection has ended and
+ * session_stop() has returned true. A worker that makes way for another just exits. */
 void filesystem_destroy(struct filesystem *filesystem);
 struct session *filesystem_session(struct filesystem *filesystem);
 

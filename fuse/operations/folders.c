@@ -1,0 +1,285 @@
+/* An offset in a folder counts the entries of the listing that its handle took at offset 0. The
+ * listing is saved in a memfd, so that the count means the same to the next worker even if entries
+ * have gone meanwhile, as they do under rm -r. */
+#include "folders.h"
+
+#include <dirent.h>
+#include <sys/mman.h>
+
+#include "lookup.h"
+#include "operations.h"
+#include "release.h"
+
+#define DOT_ENTRIES 2
+#define MIN_ENTRY_BYTES 152 /* of an entry with attributes */
+
+struct folder_cursor {
+        pthread_mutex_t mutex; /* A killed caller's request may still be running. */
+        int fd;
+        bool listed;
+        struct listing listing;
+        off_t offset; /* of the entry at this position */
+        size_t position;
+};
+
+struct batch {
+        char *bytes;
+        size_t room, length;
+        fuse_ino_t *looked_up; /* NULL without attributes */
+        size_t lookup_count;
+};
+
+struct folder_cursor *folder_cursor_create(int fd)
+{
+        struct folder_cursor *cursor = calloc(1, sizeof(*cursor));
+
+        if (cursor) {
+                pthread_mutex_init(&cursor->mutex, NULL);
+                cursor->fd = fd;
+        }
+        return cursor;
+}
+
+void folder_cursor_free(struct folder_cursor *cursor)
+{
+        if (!cursor)
+                return;
+        if (cursor->fd >= 0)
+                close(cursor->fd);
+        listing_clear(&cursor->listing);
+        pthread_mutex_destroy(&cursor->mutex);
+        free(cursor);
+}
+
+/* Without it, a restart in the middle of this listing takes a new one. */
+static void save(struct call *call, struct folder_cursor *cursor)
+{
+        const struct listing *listing = &cursor->listing;
+        AUTO_CLOSE int old = cursor->fd;
+
+        cursor->fd = memfd_create("emberfs-listing", 0);
+        if (cursor->fd >= 0 &&
+            write(cursor->fd, listing->bytes, listing->length) != (ssize_t)listing->length)
+                close(take_fd(&cursor->fd));
+
+        AUTO_LOCK_TABLES(call->filesystem);
+        call->handle->record->fd = cursor->fd;
+}
+
+static int restore(struct folder_cursor *cursor)
+{
+        off_t length = lseek(cursor->fd, 0, SEEK_END);
+        AUTO_FREE char *bytes = length >= 0 ? malloc((size_t)length + 1) : NULL;
+
+        if (!bytes || pread(cursor->fd, bytes, (size_t)length, 0) != length)
+                return -ENOMEM;
+        cursor->listing = (struct listing){take_pointer(&bytes), (size_t)length, (size_t)length};
+        return 0;
+}
+
+static int take_listing(struct call *call, struct folder_cursor *cursor)
+{
+        struct route route;
+
+        int r = route_begin(&route, call->filesystem, call->file, NULL);
+        if (r < 0)
+                return r == -ESTALE ? -ENOENT : r;
+        do {
+                listing_clear(&cursor->listing);
+                r = metadata_list(call->filesystem->metadata, &call->caller, route.path, 0,
+                                  &cursor->listing, NULL);
+        } while (route_retry(&route, r));
+        if (r == 0)
+                save(call, cursor);
+        return r;
+}
+
+static int seek(struct call *call, struct folder_cursor *cursor, off_t offset)
+{
+        struct listing_entry entry;
+
+        if (offset == 0 || !cursor->listed) {
+                int r = offset && cursor->fd >= 0 ? restore(cursor) : take_listing(call, cursor);
+
+                cursor->listed = r == 0;
+                cursor->offset = 0;
+                cursor->position = 0;
+                if (r < 0)
+                        return r;
+        }
+        if (offset < cursor->offset) {
+                cursor->offset = 0;
+                cursor->position = 0;
+        }
+        while (cursor->offset < offset &&
+               (cursor->offset < DOT_ENTRIES ||
+                listing_next(&cursor->listing, &cursor->position, &entry)))
+                cursor->offset++;
+        return 0;
+}
+
+static struct listing_entry dot_entry(struct call *call, off_t offset)
+{
+        AUTO_LOCK_TABLES(call->filesystem);
+        struct link *link = offset ? file_nth_link(call->tables, call->file, 0) : NULL;
+        uint64_t inode = (link ? file_at(call->tables, link->parent) : call->file)->inode;
+
+        /* glibc skips an entry with an inode of 0, which is what the root has until it is seen. */
+        return (struct listing_entry){inode ? inode : ROOT_INDEX, DT_DIR, offset ? ".." : "."};
+}
+
+/* Returns false if it does not fit. */
+static bool add_entry(struct call *call, struct batch *batch, const struct listing_entry *listed,
+                      off_t offset)
+{
+        struct fuse_entry_param entry = {
+                .attr = {.st_ino = listed->inode, .st_mode = DTTOIF(listed->type)},
+        };
+        char *place = batch->bytes + batch->length;
+        size_t room = batch->room - batch->length;
+
+        if (!batch->looked_up) {
+                size_t needed = fuse_add_direntry(call->request, place, room, listed->name,
+                                                  &entry.attr, offset + 1);
+
+                batch->length += needed <= room ? needed : 0;
+                return needed <= room;
+        }
+        if (fuse_add_direntry_plus(call->request, NULL, 0, listed->name, &entry, 0) > room)
+                return false;
+        /* A name that cannot be looked up is listed without attributes. */
+        if (offset >= DOT_ENTRIES && lookup_entry(call, listed->name, &entry) == 0)
+                batch->looked_up[batch->lookup_count++] = entry.ino;
+        batch->length += fuse_add_direntry_plus(call->request, place, room, listed->name, &entry,
+                                                offset + 1);
+        return true;
+}
+
+static void fill(struct call *call, struct folder_cursor *cursor, struct batch *batch)
+{
+        for (;; cursor->offset++) {
+                size_t position = cursor->position;
+                struct listing_entry entry;
+
+                if (cursor->offset < DOT_ENTRIES)
+                        entry = dot_entry(call, cursor->offset);
+                else if (!listing_next(&cursor->listing, &position, &entry))
+                        return;
+                if (!add_entry(call, batch, &entry, cursor->offset))
+                        return;
+                cursor->position = position;
+        }
+}
+
+static int read_folder(struct call *call, size_t size, off_t offset, bool with_attributes)
+{
+        struct folder_cursor *cursor = call->handle->cursor;
+        AUTO_FREE char *bytes = malloc(size);
+        AUTO_FREE fuse_ino_t *ids = calloc(size / MIN_ENTRY_BYTES + 1, sizeof(*ids));
+        struct batch batch = {
+                .bytes = bytes, .room = size, .looked_up = with_attributes ? ids : NULL};
+
+        if (!bytes || !ids || !cursor)
+                return -ENOMEM;
+        AUTO_LOCK(&cursor->mutex);
+        int r = seek(call, cursor, offset);
+        if (r < 0)
+                return r;
+        fill(call, cursor, &batch);
+        if (fuse_reply_buf(call->request, bytes, batch.length) < 0)
+                for (size_t i = 0; i < batch.lookup_count; i++)
+                        lookup_undo(call->filesystem, ids[i]);
+        return ANSWERED;
+}
+
+static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                       struct fuse_file_info *info)
+{
+        struct call call;
+
+        if (call_begin(&call, request, id, info))
+                call_end(&call, read_folder(&call, size, offset, false));
+}
+
+static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                           struct fuse_file_info *info)
+{
+        struct call call;
+
+        if (call_begin(&call, request, id, info))
+                call_end(&call, read_folder(&call, size, offset, true));
+}
+
+static int check_readable(struct call *call, struct attributes *attributes)
+{
+        struct route route;
+
+        int r = route_begin(&route, call->filesystem, call->file, NULL);
+        if (r < 0)
+                return r;
+        do {
+                r = metadata_access(call->filesystem->metadata, &call->caller, route.path, R_OK,
+                                    attributes);
+                if (r == 0 && !route_reached(&route, &attributes->status))
+                        r = -ESTALE;
+        } while (route_retry(&route, r));
+        return r == -ENOENT ? -ESTALE : r;
+}
+
+static int place(struct call *call, const struct attributes *attributes, struct handle **placed,
+                 struct fuse_file_info *info)
+{
+        struct tables *tables = call->tables;
+
+        AUTO_LOCK_TABLES(call->filesystem);
+        struct handle *handle =
+                request_is_replayed() ? handles_find_request(tables, request_unique()) : NULL;
+        if (!handle) {
+                *placed = handle =
+                        handles_create(tables, &call->caller, O_RDONLY, request_unique());
+                if (!handle)
+                        return -ENFILE;
+                handle->cursor = folder_cursor_create(-1);
+                if (!handle->cursor)
+                        return -ENOMEM;
+                handle->record->status = attributes->status;
+                handle->record->flags = HANDLE_SETTLED;
+                handle_place(tables, handle, call->node, HANDLE_OPEN);
+        }
+        *placed = handle;
+        node_observe(call->node, &attributes->status);
+        info->fh = handle_id(tables, handle);
+        /* The kernel's copy of a listing could be continued from a newer one, with entries
+         * skipped, if the folder could change through the mount. */
+        info->cache_readdir = attributes->trusted && call->filesystem->cache->settings->read_only;
+        info->keep_cache = info->cache_readdir && (call->node->flags & NODE_PAGES_VALID);
+        return 0;
+}
+
+static int open_folder(struct call *call, struct fuse_file_info *info)
+{
+        struct attributes attributes;
+        struct handle *handle = NULL;
+
+        int r = check_readable(call, &attributes);
+        if (r == 0)
+                r = place(call, &attributes, &handle, info);
+        if (handle && (r < 0 || fuse_reply_open(call->request, info) < 0))
+                release_handle(call->filesystem, handle);
+        return r < 0 ? r : ANSWERED;
+}
+
+static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
+{
+        struct call call;
+
+        if (call_begin(&call, request, id, NULL))
+                call_end(&call, open_folder(&call, info));
+}
+
+void folders_add_operations(struct fuse_lowlevel_ops *operations)
+{
+        operations->opendir = on_opendir;
+        operations->readdir = on_readdir;
+        operations->readdirplus = on_readdirplus;
+}

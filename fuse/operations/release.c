@@ -1,0 +1,71 @@
+#include "release.h"
+
+#include "folders.h"
+#include "operations.h"
+
+void release_resources(struct filesystem *filesystem, struct handle *handle)
+{
+        source_file_unref(take_pointer(&handle->file));
+        /* After the close, which is when a network filesystem sends the last bytes. */
+        if (handle->changing) {
+                metadata_change_end(filesystem->metadata, &handle->change);
+                filesystem->changes++;
+        }
+        if (handle->lent)
+                copy_return(handle->copy);
+        handle->changing = handle->lent = false;
+        copy_unref(take_pointer(&handle->copy));
+        folder_cursor_free(take_pointer(&handle->cursor));
+        caller_clear(&handle->opener);
+}
+
+void release_reference(struct filesystem *filesystem, struct handle *handle)
+{
+        if (!handle)
+                return;
+
+        pthread_mutex_lock(&filesystem->tables.mutex);
+        bool last = --handle->references == 0;
+        /* The number is about to be reused, so a later worker must not take it for ours. */
+        if (last)
+                handle->record->fd = -1;
+        pthread_mutex_unlock(&filesystem->tables.mutex);
+        if (!last)
+                return;
+
+        release_resources(filesystem, handle);
+        AUTO_LOCK_TABLES(filesystem);
+        handle_free(&filesystem->tables, handle);
+}
+
+void release_handle(struct filesystem *filesystem, struct handle *handle)
+{
+        pthread_mutex_lock(&filesystem->tables.mutex);
+        bool last = handle->node && handle_take_off(&filesystem->tables, handle);
+        pthread_mutex_unlock(&filesystem->tables.mutex);
+
+        if (last && handle->record->backing_id)
+                session_backing_close(filesystem->session, handle->record->backing_id);
+        release_reference(filesystem, handle);
+}
+
+static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
+{
+        struct filesystem *filesystem = fuse_req_userdata(request);
+
+        pthread_mutex_lock(&filesystem->tables.mutex);
+        struct handle *handle = handles_find(&filesystem->tables, info->fh);
+        if (handle)
+                handle_confirm_pages(&filesystem->tables, handle);
+        pthread_mutex_unlock(&filesystem->tables.mutex);
+
+        if (handle)
+                release_handle(filesystem, handle);
+        fuse_reply_err(request, 0);
+}
+
+void release_add_operations(struct fuse_lowlevel_ops *operations)
+{
+        operations->release = on_release;
+        operations->releasedir = on_release;
+}
