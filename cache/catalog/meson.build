@@ -1,1 +1,3 @@
-cache_sources += files()
+cache_sources += files('catalog.c', 'readers.c', 'volume.c', 'writer.c')
+cache_sources += files('names.c')
+cache_sources += files('extents.c')

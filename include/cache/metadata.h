@@ -69,6 +69,7 @@ struct metadata_change {
         uint64_t inode;   /* 0 if unknown or if there is no such file yet */
         enum metadata_scope scope;
         struct metadata_change *next, *previous; /* metadata's own */
+        uint64_t recorded_inode;                 /* metadata's own */
 };
 
 /* Bracket every change of the source (M3). In between, which for a writer may be days, what it
