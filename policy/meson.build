@@ -1,4 +1,5 @@
 policy_sources = []
+policy_sources += files('database.c', 'eviction.c')
 
 policy_needs = [base, sqlite]
 policy = declare_dependency(
