@@ -14,6 +14,7 @@
 
 struct preload {
         uint64_t capacity_bytes;
+        int64_t started_wall_ns;
         _Atomic uint64_t fetched_bytes;
         atomic_bool overflowed;
 
@@ -132,7 +133,7 @@ static int confirm_readable(struct load *load, const struct version *version)
         return load->readable ? 0 : -ESTALE;
 }
 
-static int try_load(struct load *load)
+static int try_load(struct load *load, bool look_again)
 {
         struct visit *visit = load->visit;
         struct preload *preload = visit->context;
@@ -141,6 +142,8 @@ static int try_load(struct load *load)
 
         if (result < 0)
                 return result;
+        if (look_again)
+                return -ESTALE;
 
         uint64_t missing_bytes =
                 version.size_bytes - cached_bytes_of(visit->cache->copies, &version);
@@ -159,12 +162,17 @@ static int try_load(struct load *load)
 
 static int load_file(struct load *load)
 {
+        const struct preload *preload = load->visit->context;
+        /* Such a file may have settled only since its lookup, which then recorded nothing. */
+        bool young = version_of(&load->visit->attributes.status).ctime_ns >
+                     preload->started_wall_ns - VERSION_SETTLE_NS;
+
         for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
                 load->readable = false;
 
                 int result = attempt > 0 ? look_up_again(load->visit) : 0;
                 if (result == 0)
-                        result = try_load(load);
+                        result = try_load(load, young && attempt == 0);
                 if (result != -ESTALE)
                         return result;
         }
@@ -223,6 +231,7 @@ int trees_preload(struct cache *cache, const struct tree_request *request,
         store_usage(cache->store, &usage);
 
         struct preload preload = {.capacity_bytes = usage.limit_bytes,
+                                  .started_wall_ns = clock_wall_ns(),
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
         struct walk_plan plan = {.max_threads = PRELOAD_THREADS,
                                  .metadata_flags = METADATA_RECORD,
