@@ -99,7 +99,7 @@ void copy_lend_again(struct copy *copy);
 /* Changes through the mount. */
 
 /* The inode's data is about to change, or its last name is gone. No copy of it is found or served
- * again, also after a kill. */
+ * again. This waits for no disk: after a kill, it is the file's new version that hides the copy. */
 void copies_retire(struct copies *copies, uint64_t inode);
 /* Only ctime has moved, by our own rename, link or chmod: the copy now stands for the new version.
  * path is the new one, or NULL. */

@@ -1,0 +1,267 @@
+#include "extents.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#define COMMIT_WAIT_NS (30 * SECOND_NS)
+#define MAX_VALUES 8
+#define SELECT_COPIES "SELECT id, inode, size, mtime, ctime, seal, present FROM copies "
+
+struct change {
+        STAILQ_ENTRY(change) link;
+        const char *sql;
+        unsigned value_count;
+        struct database_value values[MAX_VALUES];
+        char blobs[];
+};
+
+struct extents_batch {
+        struct catalog_job job;
+        struct catalog *catalog;
+        unsigned disk;
+        STAILQ_HEAD(, change) changes;
+        atomic_uint references;
+        atomic_int result; /* -EINPROGRESS until it is known */
+};
+
+void extents_define(struct catalog *catalog, unsigned disk)
+{
+        catalog_define(catalog, disk,
+                       "CREATE TABLE IF NOT EXISTS copies (id INTEGER PRIMARY KEY, inode INTEGER,"
+                       " size INTEGER, mtime INTEGER, ctime INTEGER, seal INTEGER, present BLOB,"
+                       " path BLOB);"
+                       "CREATE INDEX IF NOT EXISTS copies_by_inode ON copies (inode);"
+                       "CREATE TABLE IF NOT EXISTS extents (copy INTEGER, position INTEGER,"
+                       " sums BLOB, UNIQUE (copy, position));");
+}
+
+struct visitor {
+        extents_visit *visit;
+        void *context;
+};
+
+static int visit_copy(void *context, const struct database_value *columns, unsigned count)
+{
+        const struct visitor *visitor = context;
+        struct extents_row row = {
+                .id = (uint64_t)columns[0].number,
+                .version = {(uint64_t)columns[1].number, (uint64_t)columns[2].number,
+                            columns[3].number, columns[4].number},
+                .seal = (uint32_t)columns[5].number,
+                .present = columns[6].bytes,
+                .present_bytes = columns[6].length,
+        };
+
+        return columns[0].number > 0 ? visitor->visit(visitor->context, &row) : -EUCLEAN;
+}
+
+static int query_copies(struct catalog *catalog, unsigned disk, const char *sql, uint64_t key,
+                        struct visitor visitor)
+{
+        struct database_query query = {sql, &VALUE_NUMBER(key), 1, visit_copy, &visitor};
+
+        return catalog_query(catalog, disk, &query);
+}
+
+int extents_page(struct catalog *catalog, unsigned disk, uint64_t after_id, extents_visit *visit,
+                 void *context)
+{
+        return query_copies(catalog, disk, SELECT_COPIES "WHERE id > ?1 ORDER BY id LIMIT 2000",
+                            after_id, (struct visitor){visit, context});
+}
+
+int extents_of_inode(struct catalog *catalog, unsigned disk, uint64_t inode, extents_visit *visit,
+                     void *context)
+{
+        return query_copies(catalog, disk, SELECT_COPIES "WHERE inode = ?1", inode,
+                            (struct visitor){visit, context});
+}
+
+struct wanted_sums {
+        void *sums;
+        size_t length;
+        bool found;
+};
+
+static int take_sums(void *context, const struct database_value *columns, unsigned count)
+{
+        struct wanted_sums *wanted = context;
+
+        wanted->found = columns[0].length == wanted->length;
+        if (wanted->found)
+                memcpy(wanted->sums, columns[0].bytes, wanted->length);
+        return 0;
+}
+
+int extents_load_sums(struct catalog *catalog, unsigned disk, uint64_t id, uint32_t index,
+                      void *sums, size_t length)
+{
+        struct wanted_sums wanted = {sums, length, false};
+        struct database_value key[] = {VALUE_NUMBER(id), VALUE_NUMBER(index)};
+        struct database_query query = {"SELECT sums FROM extents WHERE copy = ?1 AND position = ?2",
+                                       key, ARRAY_LENGTH(key), take_sums, &wanted};
+        int error = catalog_query(catalog, disk, &query);
+
+        if (error)
+                return error;
+        return wanted.found ? 0 : -ENOENT;
+}
+
+static int run_changes(struct catalog_job *job, struct database *database)
+{
+        struct extents_batch *batch = CONTAINER_OF(job, struct extents_batch, job);
+        struct change *change;
+
+        STAILQ_FOREACH (change, &batch->changes, link) {
+                struct database_query query = {.sql = change->sql,
+                                               .values = change->values,
+                                               .value_count = change->value_count};
+                int error = database_run(database, &query);
+
+                if (error)
+                        return error;
+        }
+        return 0;
+}
+
+void extents_detach(struct extents_batch *batch)
+{
+        struct change *next;
+
+        if (!batch || atomic_fetch_sub(&batch->references, 1) > 1)
+                return;
+        for (struct change *change = STAILQ_FIRST(&batch->changes); change; change = next) {
+                next = STAILQ_NEXT(change, link);
+                free(change);
+        }
+        free(batch);
+}
+
+static void note_result(struct catalog_job *job, int result)
+{
+        struct extents_batch *batch = CONTAINER_OF(job, struct extents_batch, job);
+
+        batch->result = result;
+        extents_detach(batch);
+}
+
+struct extents_batch *extents_begin(struct catalog *catalog, unsigned disk)
+{
+        struct extents_batch *batch = malloc(sizeof(*batch));
+
+        if (!batch)
+                return NULL;
+        *batch = (struct extents_batch){.job = {.run = run_changes, .done = note_result},
+                                        .catalog = catalog,
+                                        .disk = disk,
+                                        .references = 1,
+                                        .result = -EINPROGRESS};
+        STAILQ_INIT(&batch->changes);
+        return batch;
+}
+
+void extents_fail(struct extents_batch *batch, int error)
+{
+        if (batch)
+                batch->result = error;
+}
+
+static void add_change(struct extents_batch *batch, const char *sql,
+                       const struct database_value *values, unsigned count)
+{
+        size_t blob_bytes = 0;
+
+        for (unsigned i = 0; i < count; i++)
+                blob_bytes += values[i].length;
+        struct change *change = batch ? malloc(sizeof(*change) + blob_bytes) : NULL;
+        if (!change) {
+                extents_fail(batch, -ENOMEM);
+                return;
+        }
+        char *blob = change->blobs;
+        change->sql = sql;
+        change->value_count = count;
+        for (unsigned i = 0; i < count; i++) {
+                change->values[i] = values[i];
+                if (values[i].length) {
+                        change->values[i].bytes = memcpy(blob, values[i].bytes, values[i].length);
+                        blob += values[i].length;
+                }
+        }
+        STAILQ_INSERT_TAIL(&batch->changes, change, link);
+}
+
+void extents_save(struct extents_batch *batch, const struct extents_row *row)
+{
+        struct database_value values[MAX_VALUES] = {
+                VALUE_NUMBER(row->id),
+                VALUE_NUMBER(row->version.inode),
+                VALUE_NUMBER(row->version.size_bytes),
+                VALUE_NUMBER(row->version.mtime_ns),
+                VALUE_NUMBER(row->version.ctime_ns),
+                VALUE_NUMBER(row->seal),
+                VALUE_BLOB(row->present, row->present_bytes),
+                row->path ? VALUE_BLOB(row->path, strlen(row->path)) : VALUE_NULL,
+        };
+
+        add_change(batch,
+                   "INSERT INTO copies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id)"
+                   " DO UPDATE SET ctime = ?5, seal = ?6, present = ?7, path = coalesce(?8, path)",
+                   values, ARRAY_LENGTH(values));
+}
+
+void extents_remove(struct extents_batch *batch, uint64_t id)
+{
+        add_change(batch, "DELETE FROM copies WHERE id = ?1", &VALUE_NUMBER(id), 1);
+        add_change(batch, "DELETE FROM extents WHERE copy = ?1", &VALUE_NUMBER(id), 1);
+}
+
+void extents_save_sums(struct extents_batch *batch, uint64_t id, uint32_t index, const void *sums,
+                       size_t length)
+{
+        struct database_value values[] = {VALUE_NUMBER(id), VALUE_NUMBER(index),
+                                          VALUE_BLOB(sums, length)};
+
+        add_change(batch, "INSERT OR REPLACE INTO extents VALUES (?1, ?2, ?3)", values,
+                   ARRAY_LENGTH(values));
+}
+
+void extents_remove_sums(struct extents_batch *batch, uint64_t id, uint32_t index)
+{
+        struct database_value key[] = {VALUE_NUMBER(id), VALUE_NUMBER(index)};
+
+        add_change(batch, "DELETE FROM extents WHERE copy = ?1 AND position = ?2", key,
+                   ARRAY_LENGTH(key));
+}
+
+void extents_submit(struct extents_batch *batch, enum catalog_level level)
+{
+        if (!batch || batch->result != -EINPROGRESS)
+                return;
+        if (STAILQ_EMPTY(&batch->changes)) {
+                batch->result = 0;
+                return;
+        }
+        batch->job.durable = level == CATALOG_DURABLE;
+        batch->references++;
+        int error = catalog_submit(batch->catalog, batch->disk, &batch->job);
+        if (error) {
+                batch->references--;
+                batch->result = error;
+        }
+}
+
+int extents_finish(struct extents_batch *batch)
+{
+        if (!batch)
+                return -ENOMEM;
+        if (batch->result == -EINPROGRESS)
+                (void)catalog_wait(batch->catalog, batch->disk, CATALOG_COMMITTED,
+                                   clock_monotonic_ns() + COMMIT_WAIT_NS);
+        int result = batch->result;
+        extents_detach(batch);
+        return result;
+}

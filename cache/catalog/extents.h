@@ -1,0 +1,44 @@
+/* The catalog's record of copies, and of their extents' checksums. */
+#pragma once
+
+#include "cache/catalog.h"
+#include "cache/version.h"
+
+struct extents_row {
+        uint64_t id;
+        struct version version;
+        uint32_t seal;
+        const uint8_t *present; /* One bit an extent. */
+        size_t present_bytes;
+        const char *path; /* Only saved. NULL keeps the recorded one. */
+};
+
+/* Any result but 0 ends the query and becomes its result. */
+typedef int extents_visit(void *context, const struct extents_row *row);
+
+void extents_define(struct catalog *catalog, unsigned disk);
+/* The next few thousand copies, by rising id. */
+int extents_page(struct catalog *catalog, unsigned disk, uint64_t after_id, extents_visit *visit,
+                 void *context);
+int extents_of_inode(struct catalog *catalog, unsigned disk, uint64_t inode, extents_visit *visit,
+                     void *context);
+/* -ENOENT unless exactly this many bytes are recorded. */
+int extents_load_sums(struct catalog *catalog, unsigned disk, uint64_t id, uint32_t index,
+                      void *sums, size_t length);
+
+/* Changes that commit together. Each copies its arguments, and none blocks. A batch that lacks
+ * memory, NULL included, takes every call and reports it at the end. */
+struct extents_batch;
+
+struct extents_batch *extents_begin(struct catalog *catalog, unsigned disk);
+void extents_fail(struct extents_batch *batch, int error);
+void extents_save(struct extents_batch *batch, const struct extents_row *row);
+void extents_remove(struct extents_batch *batch, uint64_t id);
+void extents_save_sums(struct extents_batch *batch, uint64_t id, uint32_t index, const void *sums,
+                       size_t length);
+void extents_remove_sums(struct extents_batch *batch, uint64_t id, uint32_t index);
+/* Batches commit in the order of this call. Follow it with one of the next two, which free. */
+void extents_submit(struct extents_batch *batch, enum catalog_level level);
+/* Waits for the commit. After an error the batch may or may not take effect. */
+int extents_finish(struct extents_batch *batch);
+void extents_detach(struct extents_batch *batch);

@@ -1,0 +1,173 @@
+/* Start, flush and stop. */
+#include "internal.h"
+
+#define FETCH_THREADS 64
+#define WRITE_THREADS_A_DISK 4
+#define VERIFY_THREADS 2
+
+static void init_shelf(struct copies *copies, unsigned disk)
+{
+        struct shelf *shelf = &copies->shelves[disk];
+
+        shelf->copies = copies;
+        shelf->disk = disk;
+        eviction_init(&shelf->order);
+        TAILQ_INIT(&shelf->unrecorded);
+        clock_condition_init(&shelf->reclaim_wanted);
+        clock_condition_init(&shelf->record_wanted);
+        extents_define(copies->catalog, disk);
+}
+
+int copies_create(const struct settings *settings, struct store *store, struct catalog *catalog,
+                  struct counters *counters, struct copies **created)
+{
+        struct copies *copies = calloc(1, sizeof(*copies));
+
+        if (!copies)
+                return -ENOMEM;
+        copies->store = store;
+        copies->catalog = catalog;
+        copies->counters = counters;
+        copies->shelf_count = store_disk_count(store);
+        copies->loading_count = copies->shelf_count;
+        pthread_mutex_init(&copies->mutex, NULL);
+        clock_condition_init(&copies->changed);
+        TAILQ_INIT(&copies->idle_sums);
+        for (unsigned disk = 0; disk < copies->shelf_count; disk++)
+                init_shelf(copies, disk);
+        copies->fetchers = pool_create("fetch", FETCH_THREADS);
+        copies->writers = pool_create("cache-write", WRITE_THREADS_A_DISK * copies->shelf_count);
+        copies->verifiers = pool_create("verify", VERIFY_THREADS);
+        if (!copies->fetchers || !copies->writers || !copies->verifiers) {
+                copies_destroy(copies);
+                return -ENOMEM;
+        }
+        *created = copies;
+        return 0;
+}
+
+static int start_thread(struct shelf *shelf, const char *name, void *(*run)(void *))
+{
+        int error = thread_start(&shelf->threads[shelf->thread_count], name, run, shelf);
+
+        if (!error)
+                shelf->thread_count++;
+        return error;
+}
+
+int copies_start(struct copies *copies)
+{
+        AUTO_LOCK(&copies->mutex);
+        int error = 0;
+
+        for (unsigned disk = 0; disk < copies->shelf_count && !error; disk++) {
+                error = start_thread(&copies->shelves[disk], "record", record_run);
+                if (!error)
+                        error = start_thread(&copies->shelves[disk], "reclaim", reclaim_run);
+        }
+        return error;
+}
+
+static void flush_shelf(struct shelf *shelf, int64_t deadline_ns)
+{
+        uint64_t written_count = shelf->written_count;
+
+        pthread_cond_signal(&shelf->record_wanted);
+        while (shelf->recorded_count < written_count ||
+               (shelf->ready && (shelf->doomed || shelf->reclaiming)))
+                if (!copies_wait(shelf->copies, deadline_ns))
+                        break;
+}
+
+void copies_flush(struct copies *copies)
+{
+        int64_t deadline_ns = clock_monotonic_ns() + PATIENCE_NS;
+
+        copies_lock(copies);
+        while (copies->writing_count > 0)
+                if (!copies_wait(copies, deadline_ns))
+                        break;
+        deadline_ns = clock_monotonic_ns() + PATIENCE_NS;
+        copies->flushing_count++;
+        for (unsigned disk = 0; disk < copies->shelf_count; disk++)
+                flush_shelf(&copies->shelves[disk], deadline_ns);
+        copies->flushing_count--;
+        copies_unlock(copies);
+        for (unsigned disk = 0; disk < copies->shelf_count; disk++)
+                (void)catalog_wait(copies->catalog, disk, CATALOG_DURABLE, deadline_ns);
+}
+
+static void release_doomed(struct copy *copy)
+{
+        for (struct copy *next; copy; copy = next) {
+                next = copy->extents[0].next_doomed;
+                copy->id = 0; /* The file is left to the next start. */
+                copy_release(copy);
+        }
+}
+
+static void stop_threads(struct copies *copies)
+{
+        copies_lock(copies);
+        copies->stopping = true;
+        pthread_cond_broadcast(&copies->changed);
+        for (unsigned disk = 0; disk < copies->shelf_count; disk++) {
+                pthread_cond_signal(&copies->shelves[disk].record_wanted);
+                pthread_cond_signal(&copies->shelves[disk].reclaim_wanted);
+        }
+        copies_unlock(copies);
+        pool_destroy(copies->fetchers);
+        pool_destroy(copies->writers);
+        pool_destroy(copies->verifiers);
+        for (unsigned disk = 0; disk < copies->shelf_count; disk++)
+                for (unsigned i = 0; i < copies->shelves[disk].thread_count; i++)
+                        pthread_join(copies->shelves[disk].threads[i], NULL);
+}
+
+static void clear_shelf(struct shelf *shelf)
+{
+        struct sums *sums;
+
+        while ((sums = TAILQ_FIRST(&shelf->unrecorded))) {
+                TAILQ_REMOVE(&shelf->unrecorded, sums, link);
+                sums_unpin(shelf->copies, sums);
+        }
+        load_drop_claims(shelf);
+        release_doomed(shelf->doomed);
+        release_doomed(shelf->stuck);
+        pthread_cond_destroy(&shelf->reclaim_wanted);
+        pthread_cond_destroy(&shelf->record_wanted);
+}
+
+void copies_destroy(struct copies *copies)
+{
+        struct table_entry *next;
+
+        if (!copies)
+                return;
+        stop_threads(copies);
+        for (unsigned disk = 0; disk < copies->shelf_count; disk++)
+                clear_shelf(&copies->shelves[disk]);
+        for (struct table_entry *entry = table_step(&copies->by_inode, NULL); entry; entry = next) {
+                struct copy *copy = CONTAINER_OF(entry, struct copy, entry);
+
+                next = table_step(&copies->by_inode, entry);
+                free(copy->path);
+                free(copy);
+        }
+        sums_trim(copies, 0);
+        while (copies->spare_count > 0)
+                free(copies->spare_buffers[--copies->spare_count]);
+        table_clear(&copies->by_inode);
+        table_clear(&copies->fills);
+        table_clear(&copies->sums);
+        pthread_cond_destroy(&copies->changed);
+        pthread_mutex_destroy(&copies->mutex);
+        free(copies);
+}
+
+void copies_usage(struct copies *copies, struct copies_usage *usage)
+{
+        *usage = (struct copies_usage){.cached_bytes = copies->cached_bytes,
+                                       .cached_files = copies->cached_files};
+}

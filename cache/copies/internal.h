@@ -1,0 +1,379 @@
+/* What the files of this folder share.
+ *
+ *   read.c -> stored.c (a hit), or fill.c -> write.c -> record.c (a miss); reclaim.c makes room
+ *
+ * E1: an extent is recorded only after its data is synced.
+ * E2: an extent is punched only after its removal from the catalog is durable, and never in a file
+ *     that may have been lent.
+ * E3: every byte that is read from a disk is checked. So a reader needs no hold on an extent: if
+ *     the check fails, the extent's generation tells eviction from damage.
+ * E4: a copy holds bytes of one version, which the source still had after they were read.
+ * E5: the store is charged for exactly the extents that are not EXTENT_ABSENT, and for grown_mib.
+ * E6: an extent is in the eviction order if it is stored and its copy is not lent.
+ * E7: a doomed copy counts as empty. Its disk's reclaimer unlinks the file once no loan is left,
+ *     and the copy may then fill again under a new id. One that is doomed and lent is retired.
+ * E8: a batch of catalog changes is built and submitted in one hold of the mutex, so the catalog
+ *     passes through the same states as memory.
+ *
+ * Locks: one mutex guards all that can change here, and no I/O happens under it. The store's, the
+ * catalog's and the pools' own locks nest inside it. copy->busy is the right to change a file: take
+ * it last, and never wait for room while holding it. */
+#pragma once
+
+#include <errno.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "../catalog/extents.h"
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "base/pool.h"
+#include "base/table.h"
+#include "cache/copies.h"
+#include "cache/store.h"
+#include "policy/eviction.h"
+
+#define BLOCK_BYTES (4 * KIB) /* What one checksum covers. */
+#define EXTENT_BLOCKS (EXTENT_BYTES / BLOCK_BYTES)
+#define MAX_COPY_BYTES (GIB * 16 * 1024) /* Larger files are read through. */
+#define PATIENCE_NS (30 * SECOND_NS)     /* The longest wait for other background work. */
+#define SIGHTING_SLOTS 4096
+#define SPARE_BUFFERS 16
+
+enum extent_state {
+        EXTENT_ABSENT,
+        EXTENT_WRITTEN,
+        EXTENT_SYNCED,
+        EXTENT_LEAVING, /* Evicted, and not yet punched. */
+};
+
+struct extent {
+        union {
+                struct eviction_item item;
+                struct copy *next_doomed; /* In the first extent of a queued copy. */
+        };
+        uint32_t index;
+        uint16_t generation; /* Rises when the data leaves. */
+        uint8_t state;
+        bool fetched; /* A fill holds the data, on its way to the disk. */
+};
+
+/* A million of these lie idle: with one extent it is 120 bytes. */
+struct copy {
+        struct table_entry entry; /* By inode, unless retired. */
+        struct copies *copies;
+        struct version version; /* Only ctime changes. */
+        uint64_t id;            /* 0 while there is no file */
+        char *path;             /* Only while referenced. */
+        uint32_t references;
+        uint32_t loans;
+        uint32_t stored_count;
+        uint32_t seal;      /* See seal.c. */
+        uint32_t grown_mib; /* Charged for mirrored writes beyond the version's size. */
+        uint8_t disk;
+        bool placed : 1;  /* disk is chosen, for good */
+        bool retired : 1; /* Never found or read again. */
+        bool drifted : 1; /* The source's ctime is another, so nothing more can be kept. */
+        bool doomed : 1;
+        bool queued : 1; /* The reclaimer has it. */
+        bool busy : 1;
+        bool ever_lent : 1;
+        bool verifying : 1;
+        bool unsaved : 1; /* Marks it while a batch is built. */
+        uint8_t fetched_count;
+        struct extent extents[];
+};
+
+/* One extent's checksums. */
+struct sums {
+        struct table_entry entry;
+        TAILQ_ENTRY(sums) link; /* Among the unrecorded while copy is set, else by last use. */
+        struct copy *copy;      /* A reference. */
+        uint64_t id;
+        uint32_t index;
+        uint16_t generation;
+        uint16_t count;
+        uint64_t fresh[EXTENT_BLOCKS / 64]; /* Blocks that no reader has been given yet. */
+        uint32_t values[];
+};
+
+TAILQ_HEAD(sums_list, sums);
+
+enum fill_state {
+        FILL_WANTED,
+        FILL_FETCHING,
+        FILL_WRITING,
+        FILL_ENDED,
+};
+
+enum fill_purpose {
+        FILL_FOR_READER,
+        FILL_AHEAD,
+        FILL_PRELOAD,
+};
+
+/* One extent on its way from the source to the disk. */
+struct fill {
+        struct table_entry entry; /* Until it has ended. */
+        struct task fetch_task;
+        struct task write_task;
+        pthread_cond_t advanced;
+        struct copy *copy;
+        struct source_file *file; /* fetch_task's */
+        struct sums *sums;        /* Until the extent is stored. */
+        char *data;
+        size_t length;
+        uint32_t index;
+        unsigned references;
+        enum fill_state state;
+        bool readable; /* data is good, and no longer changes */
+        int error;     /* Once ended: why it was not kept. */
+};
+
+/* One disk's share of the copies. */
+struct shelf {
+        struct copies *copies;
+        unsigned disk;
+        bool ready; /* Loaded and swept, so the store's figures are true. */
+
+        uint64_t loaded_id;   /* Rows up to this one are in memory. */
+        struct table claimed; /* Ids taken ahead of the load, which it and the sweep leave alone. */
+
+        struct eviction order;
+        struct copy *doomed;
+        struct copy *stuck;     /* Doomed, but the unlink failed. */
+        uint64_t pending_bytes; /* In fills. */
+        int64_t pressed_until_ns;
+        int64_t refusing_until_ns;
+        uint64_t wanted_bytes;   /* The most that a waiting writer needs. */
+        unsigned placing_count;  /* Writes that have their room, and will be evictable soon. */
+        uint64_t futile_rounds;  /* Of reclaim, that found nothing to free. */
+        uint64_t expected_bytes; /* Of lent files that were just unlinked. */
+        int64_t expected_until_ns;
+        int64_t retry_ns;    /* For the stuck. */
+        int64_t give_way_ns; /* The next eviction on a full disk. */
+        bool reclaiming;
+        pthread_cond_t reclaim_wanted;
+
+        struct sums_list unrecorded;
+        uint64_t written_count;
+        uint64_t recorded_count;
+        pthread_cond_t record_wanted;
+
+        pthread_t threads[2];
+        unsigned thread_count;
+};
+
+struct sighting {
+        int64_t ctime_s;
+        int64_t seen_ns;
+};
+
+struct copies {
+        struct store *store;
+        struct catalog *catalog;
+        struct counters *counters;
+        struct pool *fetchers; /* May block on the source for ever. */
+        struct pool *writers;
+        struct pool *verifiers;
+        unsigned shelf_count;
+        atomic_uint loading_count;
+        _Atomic uint64_t cached_bytes;
+        _Atomic uint64_t cached_files;
+
+        pthread_mutex_t mutex;
+        pthread_cond_t changed; /* Background work has advanced. */
+        bool stopping;
+        unsigned flushing_count;
+        struct table by_inode;
+        struct table fills;
+        uint64_t flight_bytes;
+        unsigned writing_count;
+        bool congested; /* A reader waited in vain, and no write has ended since. */
+        struct table sums;
+        struct sums_list idle_sums;
+        size_t idle_sums_bytes;
+        void *spare_buffers[SPARE_BUFFERS];
+        unsigned spare_count;
+        struct sighting sightings[SIGHTING_SLOTS];
+        struct shelf shelves[SETTINGS_MAX_DISKS];
+};
+
+static inline void copies_lock(struct copies *copies)
+{
+        pthread_mutex_lock(&copies->mutex);
+}
+
+static inline void copies_unlock(struct copies *copies)
+{
+        pthread_mutex_unlock(&copies->mutex);
+}
+
+/* Returns false once the deadline has passed. */
+static inline bool copies_wait(struct copies *copies, int64_t deadline_ns)
+{
+        return clock_condition_wait(&copies->changed, &copies->mutex, deadline_ns);
+}
+
+static inline struct shelf *copy_shelf(const struct copy *copy)
+{
+        return &copy->copies->shelves[copy->disk];
+}
+
+static inline struct store_file copy_file(const struct copy *copy)
+{
+        return (struct store_file){copy->id, copy->disk};
+}
+
+static inline uint32_t copy_extent_count(const struct copy *copy)
+{
+        return (uint32_t)howmany(copy->version.size_bytes, EXTENT_BYTES);
+}
+
+static inline bool copy_is_whole(const struct copy *copy)
+{
+        return copy->stored_count == copy_extent_count(copy);
+}
+
+static inline bool shelf_has_failed(const struct shelf *shelf)
+{
+        return store_disk_state(shelf->copies->store, shelf->disk) == DISK_FAILED;
+}
+
+static inline size_t extent_length(const struct copy *copy, uint32_t index)
+{
+        return MIN(EXTENT_BYTES, copy->version.size_bytes - index * EXTENT_BYTES);
+}
+
+static inline uint64_t extent_footprint(const struct copy *copy, uint32_t index)
+{
+        return store_footprint(copy->copies->store, copy->disk, extent_length(copy, index));
+}
+
+static inline bool extent_is_stored(const struct copy *copy, uint32_t index)
+{
+        uint8_t state = copy->extents[index].state;
+
+        return !copy->doomed && (state == EXTENT_WRITTEN || state == EXTENT_SYNCED);
+}
+
+/* Names an extent to the eviction policy, cached or not. */
+static inline uint64_t extent_key(const struct copy *copy, uint32_t index)
+{
+        return (hash_number(copy->version.inode) + index) | UINT64_C(1) << 63;
+}
+
+/* Part of one extent, and who is to get it. */
+struct piece {
+        struct copy *copy;
+        uint32_t index;
+        size_t start;
+        size_t length;
+        void (*deliver)(void *context, const void *data, size_t length);
+        void *context;
+};
+
+/* Call these with the mutex held. Those marked "waits" release it meanwhile. */
+
+/* With one reference, and in no table. */
+struct copy *copy_create(struct copies *copies, const struct version *version);
+struct copy *copy_hold(struct copy *copy);
+void copy_release(struct copy *copy);
+void copy_retire(struct copy *copy);
+/* Gives up the file and all that it holds. */
+void copy_doom(struct copy *copy);
+/* Dooms the file with this id, if the copy still has it, and tells the admin. */
+void copy_report_damage(struct copy *copy, uint64_t id, const char *symptom);
+uint64_t copy_stored_bytes(const struct copy *copy);
+uint64_t copy_charged_bytes(const struct copy *copy);
+/* Takes busy. Waits. */
+void copy_occupy(struct copy *copy);
+void copy_vacate(struct copy *copy);
+/* Sets the state and keeps the counts. The eviction order is the caller's. */
+void extent_set_state(struct copy *copy, uint32_t index, enum extent_state state);
+
+struct copy *index_find(struct copies *copies, uint64_t inode);
+int64_t settle_remaining_ns(struct copies *copies, const struct version *version);
+
+/* A buffer of at least this length, up to EXTENT_BYTES. Return it with the same length. */
+void *buffer_take(struct copies *copies, size_t length);
+void buffer_return(struct copies *copies, void *buffer, size_t length);
+
+struct sums *sums_find(struct copies *copies, uint64_t id, uint32_t index);
+/* Takes them over. They stay at least until sums_unpin() if their copy is set. */
+void sums_insert(struct copies *copies, struct sums *sums);
+void sums_unpin(struct copies *copies, struct sums *sums);
+void sums_trim(struct copies *copies, size_t limit_bytes);
+/* How many of the piece's bytes are given out for the first time since they were fetched. */
+size_t sums_take_fresh(struct sums *sums, const struct piece *piece);
+
+struct fill *fill_find(struct copy *copy, uint32_t index);
+/* For an extent that is neither stored nor being filled. -EAGAIN if too much is in flight; any
+ * other error if it would not be kept. Follow it with fill_start() or fill_await(). */
+int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose, struct fill **fill);
+/* Has it fetched in the background. */
+void fill_start(struct fill *fill, struct source_file *file);
+/* Waits until the state is reached, and fetches on this thread if nobody has begun to. */
+void fill_await(struct fill *fill, struct source_file *file, enum fill_state state);
+void fill_end(struct fill *fill, int error);
+void fill_release(struct fill *fill);
+
+void ahead_advance(const struct copy_read *read, size_t length);
+struct eviction_pass *ahead_pass(struct read_stream *stream);
+
+/* Delivers a stored piece, and says how much of it was fresh. On an error, nothing. Waits. */
+int stored_read(const struct piece *piece, size_t *fresh_bytes);
+
+/* Checks a whole copy against its checksums in the background, and seals it if it is sound. */
+void seal_renew(struct copy *copy);
+
+void record_queue(struct copy *copy, struct sums *sums);
+void record_save(struct extents_batch *batch, struct copy *copy);
+/* Saves the copy's row by itself, without waiting. */
+void record_update(struct copy *copy);
+
+/* Queues a doomed copy, unless it is lent. */
+void reclaim_queue(struct copy *copy);
+/* Whether an extent that is not cached should be. */
+bool room_admits(struct copy *copy, uint32_t index, enum fill_purpose purpose);
+/* Waits for the room. */
+int room_reserve(struct shelf *shelf, uint64_t bytes);
+
+bool load_is_claimed(struct shelf *shelf, uint64_t id);
+void load_drop_claims(struct shelf *shelf);
+
+/* Call these without the mutex. */
+
+struct sums *sums_create(size_t extent_bytes);
+/* offset is that of the block in the file. */
+uint32_t sums_of_block(const void *data, size_t length, uint64_t offset);
+
+/* A change to a file, by the holder of busy. seal_check() tells whether the file is as we left it;
+ * if so, seal_take() gives the seal to set afterwards. */
+int seal_check(struct copy *copy, struct store_file file, uint32_t seal, bool *intact);
+uint32_t seal_take(struct copy *copy, struct store_file file);
+/* Of a copy that is not lent and was never handed over. The caller holds busy. */
+int seal_punch(struct copy *copy, uint32_t first, uint32_t count);
+
+void write_run(struct task *task);
+
+/* What the load found in the catalog, by rising id. */
+struct inventory {
+        struct inventory_item {
+                uint64_t id;
+                uint64_t inode;
+                bool has_file;
+        } * items;
+        size_t count;
+        size_t capacity;
+};
+
+/* Brings an inode's copy into memory, if the load has yet to. */
+void load_inode(struct copies *copies, uint64_t inode);
+/* After an error, both can be called again. */
+int load_shelf(struct shelf *shelf, struct inventory *inventory);
+int sweep_shelf(struct shelf *shelf, struct inventory *inventory);
+
+/* A shelf's two threads. */
+void *record_run(void *shelf);
+void *reclaim_run(void *shelf);

@@ -1,0 +1,154 @@
+/* Loans of whole files to the kernel, and the changes that their readers must see. */
+#include "internal.h"
+
+static void take_loan(struct copy *copy)
+{
+        copy_hold(copy);
+        if (copy->loans++ > 0)
+                return;
+        for (uint32_t i = 0; i < copy_extent_count(copy); i++)
+                if (extent_is_stored(copy, i))
+                        eviction_remove(&copy_shelf(copy)->order, &copy->extents[i].item);
+}
+
+static void end_loan(struct copy *copy)
+{
+        if (--copy->loans == 0) {
+                for (uint32_t i = 0; i < copy_extent_count(copy); i++)
+                        if (extent_is_stored(copy, i))
+                                eviction_add(&copy_shelf(copy)->order, &copy->extents[i].item);
+                if (copy->doomed)
+                        reclaim_queue(copy);
+        }
+        copy_release(copy);
+}
+
+static bool is_lendable(const struct copy *copy)
+{
+        return copy->id && copy_is_whole(copy) && !shelf_has_failed(copy_shelf(copy));
+}
+
+bool copy_lend(struct copy *copy)
+{
+        if (!copy)
+                return false;
+        AUTO_LOCK(&copy->copies->mutex);
+        struct store_file file = copy_file(copy);
+        uint32_t seal = copy->seal;
+        bool intact;
+
+        if (!is_lendable(copy))
+                return false;
+        /* The loan comes after the check, so that a damaged copy can fill again in place. */
+        copies_unlock(copy->copies);
+        int error = seal_check(copy, file, seal, &intact);
+        copies_lock(copy->copies);
+        if (error || !is_lendable(copy) || copy->id != file.id || copy->seal != seal)
+                return false;
+        if (!intact) {
+                copy->seal = 0;
+                seal_renew(copy);
+                return false;
+        }
+        copy->ever_lent = true;
+        take_loan(copy);
+        return true;
+}
+
+void copy_lend_again(struct copy *copy)
+{
+        AUTO_LOCK(&copy->copies->mutex);
+
+        take_loan(copy);
+        if (copy->doomed)
+                copy_retire(copy);
+}
+
+void copy_return(struct copy *copy)
+{
+        AUTO_LOCK(&copy->copies->mutex);
+
+        end_loan(copy);
+}
+
+static struct store_file current_file(struct copy *copy)
+{
+        AUTO_LOCK(&copy->copies->mutex);
+
+        return copy_file(copy);
+}
+
+uint64_t copy_id(struct copy *copy)
+{
+        return current_file(copy).id;
+}
+
+int copy_open_file(struct copy *copy)
+{
+        return store_open_file(copy->copies->store, current_file(copy));
+}
+
+/* Waits. */
+static int charge_growth(struct copy *copy, uint64_t end)
+{
+        uint64_t size_bytes = copy->version.size_bytes;
+
+        if (end > MAX_COPY_BYTES)
+                return -EFBIG;
+
+        uint64_t wanted_mib = end > size_bytes ? howmany(end - size_bytes, MIB) : 0;
+
+        if (wanted_mib <= copy->grown_mib)
+                return 0;
+
+        uint32_t added_mib = (uint32_t)wanted_mib - copy->grown_mib;
+        int error = room_reserve(copy_shelf(copy), added_mib * MIB);
+
+        if (!error)
+                copy->grown_mib += added_mib;
+        return error;
+}
+
+/* On 1, holds a loan of its own for a change that ends at this offset. On 0, nobody reads it. */
+static int begin_mirror(struct copy *copy, uint64_t end)
+{
+        AUTO_LOCK(&copy->copies->mutex);
+
+        /* An earlier worker may have retired it without the catalog learning of it. */
+        copy_retire(copy);
+        if (copy->loans == 0)
+                return 0;
+        take_loan(copy);
+
+        int error = charge_growth(copy, end);
+
+        if (error)
+                end_loan(copy);
+        return error ? error : 1;
+}
+
+int copy_mirror_write(struct copy *copy, const void *data, uint64_t length, uint64_t offset)
+{
+        int result = begin_mirror(copy, offset + length);
+
+        if (result <= 0)
+                return result;
+        result = 0;
+        for (uint64_t done = 0; done < length && !result; done += STORE_MAX_IO_BYTES)
+                result = store_write(copy->copies->store, current_file(copy), offset + done,
+                                     data ? (const char *)data + done : NULL,
+                                     MIN(STORE_MAX_IO_BYTES, length - done));
+        copy_return(copy);
+        return result;
+}
+
+int copy_mirror_truncate(struct copy *copy, uint64_t size_bytes)
+{
+        int result = begin_mirror(copy, 0);
+
+        if (result <= 0)
+                return result;
+        result = store_truncate(copy->copies->store, current_file(copy), size_bytes);
+        copy_return(copy);
+        return result;
+}

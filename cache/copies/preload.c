@@ -1,0 +1,103 @@
+/* Makes a copy whole. */
+#include "internal.h"
+
+#define WINDOW_EXTENTS 8
+
+struct preload {
+        struct copy *copy;
+        struct source_file *file;
+        bool (*progress)(void *context, uint64_t bytes);
+        void *context;
+        struct fill *window[WINDOW_EXTENTS];
+        unsigned begun_count;
+        unsigned ended_count;
+};
+
+/* Waits. */
+static int finish_oldest(struct preload *preload)
+{
+        struct copies *copies = preload->copy->copies;
+        struct fill *fill = preload->window[preload->ended_count++ % WINDOW_EXTENTS];
+        size_t length = fill->length;
+
+        fill_await(fill, preload->file, FILL_ENDED);
+        int error = fill->error;
+        fill_release(fill);
+        if (error || !preload->progress)
+                return error;
+        copies_unlock(copies);
+        bool proceed = preload->progress(preload->context, length);
+        copies_lock(copies);
+        return proceed ? 0 : -ECANCELED;
+}
+
+/* -EAGAIN until something in flight has ended. */
+static int request(struct preload *preload, uint32_t index)
+{
+        struct copy *copy = preload->copy;
+
+        if (extent_is_stored(copy, index)) {
+                /* Keeps the rest of the file from displacing it. */
+                eviction_read(&copy_shelf(copy)->order, &copy->extents[index].item);
+                return 0;
+        }
+        if (preload->begun_count - preload->ended_count == WINDOW_EXTENTS)
+                return -EAGAIN;
+
+        struct fill *fill = fill_find(copy, index);
+
+        if (fill) {
+                fill->references++;
+        } else {
+                int error = fill_begin(copy, index, FILL_PRELOAD, &fill);
+
+                if (error)
+                        return error;
+                if (copy_extent_count(copy) > 1)
+                        fill_start(fill, preload->file);
+        }
+        preload->window[preload->begun_count++ % WINDOW_EXTENTS] = fill;
+        return 0;
+}
+
+/* Waits. */
+static int fill_missing(struct preload *preload)
+{
+        struct copies *copies = preload->copy->copies;
+        int error = 0;
+
+        for (uint32_t index = 0; index < copy_extent_count(preload->copy) && !error;) {
+                error = request(preload, index);
+                if (!error) {
+                        index++;
+                } else if (error == -EAGAIN && preload->ended_count < preload->begun_count) {
+                        error = finish_oldest(preload);
+                } else if (error == -EAGAIN) {
+                        pthread_cond_wait(&copies->changed, &copies->mutex);
+                        error = 0;
+                }
+        }
+        while (!error && preload->ended_count < preload->begun_count)
+                error = finish_oldest(preload);
+        while (preload->ended_count < preload->begun_count)
+                fill_release(preload->window[preload->ended_count++ % WINDOW_EXTENTS]);
+        return error;
+}
+
+int copy_fill(struct copy *copy, struct source_file *file,
+              bool (*progress)(void *context, uint64_t bytes), void *context)
+{
+        struct preload preload = {
+                .copy = copy, .file = file, .progress = progress, .context = context};
+        AUTO_LOCK(&copy->copies->mutex);
+        int error = fill_missing(&preload);
+
+        /* The fetch that failed may have been another reader's, or the file was found damaged. */
+        if (error != -ECANCELED && error != -ENOSPC && !copy_is_whole(copy))
+                error = fill_missing(&preload);
+        if (error)
+                return error;
+        if (copy->retired)
+                return -ESTALE;
+        return copy_is_whole(copy) ? 0 : -ENOSPC;
+}

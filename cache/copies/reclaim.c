@@ -1,0 +1,290 @@
+/* A disk's reclaimer: it takes stock at the start, and then evicts and removes files (E2, E7). */
+#include "internal.h"
+
+#define ROUND_ITEMS 128
+#define REST_NS SECOND_NS
+#define POLL_NS (50 * MILLISECOND_NS)
+#define MAX_HEADROOM_BYTES (256 * MIB)
+#define HEADROOM_SHARE 64
+#define PENDING_SHARE 16
+/* The store needs a moment to learn that a file which was lent is really gone. Until then its
+ * bytes are expected back, or far too much would be evicted. */
+#define LINGER_NS (3 * SECOND_NS)
+
+struct victim {
+        struct copy *copy;
+        uint32_t index;
+};
+
+void reclaim_queue(struct copy *copy)
+{
+        struct shelf *shelf = copy_shelf(copy);
+
+        if (copy->queued || copy->loans > 0)
+                return;
+        copy->queued = true;
+        copy->extents[0].next_doomed = shelf->doomed;
+        shelf->doomed = copy_hold(copy);
+        pthread_cond_signal(&shelf->reclaim_wanted);
+}
+
+static void dequeue(struct copy *copy)
+{
+        copy->extents[0].item = (struct eviction_item){0};
+        copy->queued = false;
+        copy_release(copy);
+}
+
+/* Waits. */
+static void remove_file(struct shelf *shelf, struct copy *copy)
+{
+        copy_occupy(copy);
+        struct store_file file = copy_file(copy);
+        uint64_t bytes = copy_charged_bytes(copy);
+        bool was_lent = copy->ever_lent;
+
+        copies_unlock(shelf->copies);
+        int error = store_unlink(shelf->copies->store, file, bytes, was_lent);
+        copies_lock(shelf->copies);
+        copy_vacate(copy);
+        if (error) {
+                /* So that the next open begins anew, perhaps on another disk. */
+                copy_retire(copy);
+                copy->extents[0].next_doomed = shelf->stuck;
+                shelf->stuck = copy;
+                return;
+        }
+        if (was_lent) {
+                int64_t now_ns = clock_monotonic_ns();
+
+                if (now_ns >= shelf->expected_until_ns)
+                        shelf->expected_bytes = 0;
+                shelf->expected_bytes += bytes;
+                shelf->expected_until_ns = now_ns + LINGER_NS;
+        }
+        for (uint32_t i = 0; i < copy_extent_count(copy); i++)
+                if (copy->extents[i].state != EXTENT_ABSENT)
+                        extent_set_state(copy, i, EXTENT_ABSENT);
+        copy->id = 0;
+        copy->grown_mib = 0;
+        copy->doomed = false;
+        copy->ever_lent = false;
+        dequeue(copy);
+}
+
+/* Waits. */
+static void remove_doomed(struct shelf *shelf)
+{
+        struct extents_batch *batch = extents_begin(shelf->copies->catalog, shelf->disk);
+        struct copy *taken[ROUND_ITEMS];
+        size_t count = 0;
+
+        while (shelf->doomed && count < ROUND_ITEMS) {
+                struct copy *copy = shelf->doomed;
+
+                shelf->doomed = copy->extents[0].next_doomed;
+                extents_remove(batch, copy->id);
+                if (copy->loans > 0) /* Adopted since; its return queues it again. */
+                        dequeue(copy);
+                else
+                        taken[count++] = copy;
+        }
+        extents_submit(batch, CATALOG_COMMITTED);
+        copies_unlock(shelf->copies);
+        /* The files go in any case: a row without its file is found out, and ids are not reused. */
+        (void)extents_finish(batch);
+        copies_lock(shelf->copies);
+        for (size_t i = 0; i < count; i++)
+                remove_file(shelf, taken[i]);
+}
+
+/* Waits. */
+static void punch(struct victim victim)
+{
+        struct copy *copy = victim.copy;
+
+        copy_occupy(copy);
+        copies_unlock(copy->copies);
+        int error = seal_punch(copy, victim.index, 1);
+        copies_lock(copy->copies);
+        if (error) {
+                copy_doom(copy);
+        } else {
+                extent_set_state(copy, victim.index, EXTENT_ABSENT);
+                store_release(copy->copies->store, copy->disk,
+                              extent_footprint(copy, victim.index));
+        }
+        copy_vacate(copy);
+}
+
+static void save_copies(struct extents_batch *batch, const struct victim *victims, size_t count)
+{
+        for (size_t i = 0; i < count; i++)
+                victims[i].copy->unsaved = true;
+        for (size_t i = 0; i < count; i++) {
+                if (victims[i].copy->unsaved && !victims[i].copy->doomed)
+                        record_save(batch, victims[i].copy);
+                victims[i].copy->unsaved = false;
+        }
+}
+
+/* Waits. */
+static void punch_all(struct shelf *shelf, const struct victim *victims, size_t count)
+{
+        struct copies *copies = shelf->copies;
+        struct extents_batch *batch = extents_begin(copies->catalog, shelf->disk);
+
+        for (size_t i = 0; i < count; i++)
+                extents_remove_sums(batch, victims[i].copy->id, victims[i].index);
+        save_copies(batch, victims, count);
+        extents_submit(batch, CATALOG_DURABLE);
+        copies_unlock(copies);
+        int error = extents_finish(batch);
+        copies_lock(copies);
+        for (size_t i = 0; i < count; i++) {
+                if (error)
+                        copy_doom(victims[i].copy);
+                if (!victims[i].copy->doomed)
+                        punch(victims[i]);
+        }
+        /* For the new seals. */
+        batch = extents_begin(copies->catalog, shelf->disk);
+        save_copies(batch, victims, count);
+        extents_submit(batch, CATALOG_COMMITTED);
+        extents_detach(batch);
+        for (size_t i = 0; i < count; i++)
+                copy_release(victims[i].copy);
+}
+
+/* Waits. Returns false if there was nothing to evict. */
+static bool evict(struct shelf *shelf, uint64_t wanted_bytes)
+{
+        struct victim victims[ROUND_ITEMS];
+        struct eviction_item *item;
+        uint64_t freed_bytes = 0;
+        size_t count = 0;
+
+        for (unsigned i = 0; i < ROUND_ITEMS && freed_bytes < wanted_bytes &&
+                             (item = eviction_next_victim(&shelf->order));
+             i++) {
+                struct extent *extent = CONTAINER_OF(item, struct extent, item);
+                struct copy *copy = CONTAINER_OF(extent - extent->index, struct copy, extents);
+                uint64_t bytes = extent_length(copy, extent->index);
+
+                if (copy->ever_lent || copy->stored_count == 1) {
+                        bytes = copy_stored_bytes(copy);
+                        copy_doom(copy);
+                } else {
+                        eviction_remove(&shelf->order, item);
+                        extent_set_state(copy, extent->index, EXTENT_LEAVING);
+                        victims[count++] = (struct victim){copy_hold(copy), extent->index};
+                }
+                counter_add(shelf->copies->counters, COUNTER_EVICTED_BYTES, bytes);
+                freed_bytes += store_footprint(shelf->copies->store, shelf->disk, bytes);
+        }
+        if (count > 0)
+                punch_all(shelf, victims, count);
+        return freed_bytes > 0;
+}
+
+/* How much to evict now. */
+static uint64_t shortage_bytes(struct shelf *shelf, const struct disk_usage *usage, int64_t now_ns)
+{
+        uint64_t wanted = store_excess_bytes(shelf->copies->store, shelf->disk);
+        uint64_t headroom = MIN(usage->limit_bytes / HEADROOM_SHARE, MAX_HEADROOM_BYTES);
+        uint64_t pending = MIN(shelf->pending_bytes, usage->limit_bytes / PENDING_SHARE);
+
+        shelf->expected_bytes = now_ns < shelf->expected_until_ns
+                                        ? MIN(shelf->expected_bytes, usage->lingering_bytes)
+                                        : 0;
+        uint64_t coming = usage->room_bytes + shelf->expected_bytes;
+        if (now_ns < shelf->pressed_until_ns) {
+                uint64_t needed = MAX(pending, shelf->wanted_bytes);
+
+                /* Evicts only below half the headroom, so that each commit frees a good deal. */
+                if (coming < needed + headroom / 2)
+                        wanted += needed + headroom;
+        }
+        shelf->wanted_bytes = 0;
+        return wanted > coming ? wanted - coming : 0;
+}
+
+/* Waits. Returns how long to rest. */
+static int64_t run_round(struct shelf *shelf)
+{
+        int64_t now_ns = clock_monotonic_ns();
+        struct disk_usage usage;
+
+        if (shelf->doomed) {
+                remove_doomed(shelf);
+                return 0;
+        }
+        store_disk_usage(shelf->copies->store, shelf->disk, &usage);
+        if (usage.state == DISK_FAILED)
+                return REST_NS;
+        if (shelf->stuck && now_ns >= shelf->retry_ns) {
+                shelf->retry_ns = now_ns + REST_NS;
+                shelf->doomed = take_pointer(&shelf->stuck);
+                return 0;
+        }
+
+        uint64_t bytes = shortage_bytes(shelf, &usage, now_ns);
+
+        if (bytes == 0)
+                return shelf->expected_bytes ? POLL_NS : REST_NS;
+        /* A disk that others have filled shows no room whatever we free, so give way slowly. */
+        if (usage.state == DISK_FULL) {
+                if (now_ns < shelf->give_way_ns)
+                        return REST_NS;
+                shelf->give_way_ns = now_ns + REST_NS;
+                shelf->pressed_until_ns = 0;
+        }
+        if (evict(shelf, bytes))
+                return 0;
+        if (!shelf->expected_bytes && !shelf->placing_count)
+                shelf->futile_rounds++;
+        return REST_NS;
+}
+
+/* Waits, and tries again for as long as the disk fails. */
+static void take_stock(struct shelf *shelf)
+{
+        struct copies *copies = shelf->copies;
+        struct inventory inventory = {0};
+
+        while (!copies->stopping && !shelf->ready) {
+                copies_unlock(copies);
+                int error = load_shelf(shelf, &inventory);
+                if (!error)
+                        error = sweep_shelf(shelf, &inventory);
+                copies_lock(copies);
+                shelf->ready = !error;
+                if (error && !copies->stopping)
+                        clock_condition_wait(&shelf->reclaim_wanted, &copies->mutex,
+                                             clock_monotonic_ns() + REST_NS);
+        }
+        free(inventory.items);
+        load_drop_claims(shelf);
+        pthread_cond_broadcast(&copies->changed);
+}
+
+void *reclaim_run(void *argument)
+{
+        struct shelf *shelf = argument;
+        struct copies *copies = shelf->copies;
+        AUTO_LOCK(&copies->mutex);
+
+        take_stock(shelf);
+        while (!copies->stopping) {
+                shelf->reclaiming = true;
+                int64_t rest_ns = run_round(shelf);
+                shelf->reclaiming = false;
+                /* Waiting writers would answer every broadcast with another round. */
+                if (rest_ns == 0)
+                        pthread_cond_broadcast(&copies->changed);
+                if (rest_ns > 0)
+                        clock_condition_wait(&shelf->reclaim_wanted, &copies->mutex,
+                                             clock_monotonic_ns() + rest_ns);
+        }
+        return NULL;
+}

@@ -1,0 +1,111 @@
+/* The checksums that are in memory: all that are not yet recorded, and the most recently used. */
+#include "internal.h"
+
+#include <xxhash.h>
+
+#define IDLE_LIMIT_BYTES (24 * MIB)
+
+static size_t size_of(size_t count)
+{
+        return sizeof(struct sums) + count * sizeof(uint32_t);
+}
+
+static uint64_t hash_of(uint64_t id, uint32_t index)
+{
+        return hash_number(hash_number(id) + index);
+}
+
+struct sums *sums_create(size_t extent_bytes)
+{
+        size_t count = howmany(extent_bytes, BLOCK_BYTES);
+        struct sums *sums = calloc(1, size_of(count));
+
+        if (sums)
+                sums->count = (uint16_t)count;
+        return sums;
+}
+
+uint32_t sums_of_block(const void *data, size_t length, uint64_t offset)
+{
+        return (uint32_t)(XXH3_64bits(data, length) ^ hash_number(offset));
+}
+
+struct sums *sums_find(struct copies *copies, uint64_t id, uint32_t index)
+{
+        for (struct table_entry *entry = table_find(&copies->sums, hash_of(id, index)); entry;
+             entry = table_find_next(entry)) {
+                struct sums *sums = CONTAINER_OF(entry, struct sums, entry);
+
+                if (sums->id != id || sums->index != index)
+                        continue;
+                if (!sums->copy) {
+                        TAILQ_REMOVE(&copies->idle_sums, sums, link);
+                        TAILQ_INSERT_TAIL(&copies->idle_sums, sums, link);
+                }
+                return sums;
+        }
+        return NULL;
+}
+
+static void forget(struct copies *copies, struct sums *sums)
+{
+        TAILQ_REMOVE(&copies->idle_sums, sums, link);
+        copies->idle_sums_bytes -= size_of(sums->count);
+        table_remove(&copies->sums, &sums->entry);
+        free(sums);
+}
+
+void sums_trim(struct copies *copies, size_t limit_bytes)
+{
+        struct sums *next;
+
+        for (struct sums *sums = TAILQ_FIRST(&copies->idle_sums);
+             sums && copies->idle_sums_bytes > limit_bytes; sums = next) {
+                next = TAILQ_NEXT(sums, link);
+                forget(copies, sums);
+        }
+}
+
+static void make_idle(struct copies *copies, struct sums *sums)
+{
+        sums_trim(copies, IDLE_LIMIT_BYTES);
+        TAILQ_INSERT_TAIL(&copies->idle_sums, sums, link);
+        copies->idle_sums_bytes += size_of(sums->count);
+}
+
+void sums_insert(struct copies *copies, struct sums *sums)
+{
+        struct sums *earlier = sums_find(copies, sums->id, sums->index);
+
+        /* A pinned one may stay: the same extent of the same version has the same values. */
+        if (earlier && !earlier->copy)
+                forget(copies, earlier);
+        table_insert(&copies->sums, &sums->entry, hash_of(sums->id, sums->index));
+        if (!sums->copy)
+                make_idle(copies, sums);
+}
+
+void sums_unpin(struct copies *copies, struct sums *sums)
+{
+        copy_release(take_pointer(&sums->copy));
+        make_idle(copies, sums);
+}
+
+size_t sums_take_fresh(struct sums *sums, const struct piece *piece)
+{
+        size_t extent_bytes = extent_length(piece->copy, piece->index);
+        size_t end = piece->start + piece->length;
+        size_t bytes = 0;
+
+        for (size_t block = piece->start / BLOCK_BYTES; block * BLOCK_BYTES < end; block++) {
+                size_t block_end = MIN((block + 1) * BLOCK_BYTES, extent_bytes);
+                uint64_t bit = UINT64_C(1) << block % 64;
+
+                if (!(sums->fresh[block / 64] & bit))
+                        continue;
+                bytes += MIN(end, block_end) - MAX(piece->start, block * BLOCK_BYTES);
+                if (end >= block_end)
+                        sums->fresh[block / 64] &= ~bit;
+        }
+        return bytes;
+}
