@@ -1,1 +1,4 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'store', 'sources': files('rig.c', 'test_store.c'), 'layer': cache},
+  {'name': 'catalog', 'sources': files('rig.c', 'test_catalog.c'), 'layer': cache},
+]
