@@ -59,11 +59,13 @@ static int make_region(struct keeper *keeper, struct failure *failure)
 {
         int fd = region_create(), result;
 
-        if (fd < 0)
-                return failure_set(failure, fd,
-                                   "cannot make the daemon's shared memory: %s; raise 'ulimit -f' "
-                                   "and 'ulimit -n'",
-                                   error_text(fd));
+        if (fd < 0) {
+                failure_set(failure, fd,
+                            "cannot make the daemon's shared memory: %s; raise 'ulimit -f' "
+                            "and 'ulimit -n'",
+                            error_text(fd));
+                return fd;
+        }
         result = region_map(fd, &keeper->region, failure);
         if (result < 0)
                 return result;

@@ -85,8 +85,9 @@ static void replace_dead_worker(struct supervisor *supervisor)
                 return;
         if (worker > 0) {
                 family_describe_end(family, end, sizeof(end));
-                log_warning("worker %d %s; starting another. %s", worker, end,
-                            family->contract->start_failure);
+                log_warning("worker %d %s; starting another", worker, end);
+                if (family->contract->start_failure[0] != '\0')
+                        log_error("%s", family->contract->start_failure);
                 counter_add(supervisor->counters, COUNTER_WORKER_RESTARTS, 1);
         }
         restart(supervisor);

@@ -54,6 +54,7 @@ struct crew {
         bool has_ended;
         pthread_t last_gone; /* The next thread to end joins it. */
         bool has_last_gone;
+        bool is_abandoned; /* A stop gave up waiting, so nobody will join those that are left. */
 };
 
 static void *serve(void *argument);
@@ -221,7 +222,9 @@ static void *serve(void *argument)
         previous = crew->last_gone;
         has_previous = crew->has_last_gone;
         crew->last_gone = self.thread;
-        crew->has_last_gone = true;
+        crew->has_last_gone = !crew->is_abandoned;
+        if (crew->is_abandoned)
+                pthread_detach(self.thread);
         if (--crew->thread_count == 0)
                 pthread_cond_broadcast(&crew->changed);
         pthread_mutex_unlock(&crew->mutex);
@@ -315,7 +318,12 @@ static bool await_threads(struct crew *crew, int64_t patience_ns)
                 clock_condition_wait(&crew->changed, &crew->mutex,
                                      clock_monotonic_ns() + RETRY_INTERVAL_NS);
         }
-        return crew->thread_count == 0;
+        /* It needs the lock no more. */
+        if (crew->has_last_gone)
+                pthread_join(crew->last_gone, NULL);
+        crew->has_last_gone = false;
+        crew->is_abandoned = crew->thread_count > 0;
+        return !crew->is_abandoned;
 }
 
 bool crew_stop(struct crew *crew, int64_t patience_ns)
@@ -332,8 +340,6 @@ void crew_destroy(struct crew *crew)
 {
         if (!crew)
                 return;
-        if (crew->has_last_gone)
-                pthread_join(crew->last_gone, NULL);
         pthread_cond_destroy(&crew->changed);
         pthread_mutex_destroy(&crew->mutex);
         free(crew);

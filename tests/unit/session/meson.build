@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += [{'name': 'session', 'sources': files('rig.c', 'session.c'), 'layer': fuse}]
