@@ -62,6 +62,8 @@ static int helper_run(char *const arguments[], int socket_fd, const char *remedy
         if (read(complaint_fd, complaint, sizeof(complaint) - 1) <= 0)
                 snprintf(complaint, sizeof(complaint), HELPER " failed");
         complaint[strcspn(complaint, "\n")] = '\0';
+        if (strstr(complaint, "username"))
+                remedy = "give this user id a name in /etc/passwd, or run as root";
         return failure_set(failure, -EPERM, "%s; %s", complaint, remedy);
 }
 
