@@ -135,7 +135,7 @@ static ssize_t answer_link(struct request *request, const struct question *quest
 
         if (result == 0)
                 result = facts_link(request, &record, &link);
-        if (result < 0)
+        if (result != 0)
                 return result;
         if (link.length > question->size)
                 return -ENAMETOOLONG;

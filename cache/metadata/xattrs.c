@@ -150,7 +150,8 @@ int xattrs_record(struct request *request, struct record **record)
         if (result < 0)
                 return result;
 
-        AUTO_RECORD struct record *holder = record_ref(*record); /* The list points into it. */
+        /* The list points into this record, which fetching a value replaces. */
+        AUTO_RECORD struct record *holder __attribute__((unused)) = record_ref(*record);
         for (size_t at = 0, bytes; at < list.length; at += bytes) {
                 const char *name = (const char *)list.value + at;
 
