@@ -1,1 +1,2 @@
-unit_tests += []
+unit_tests += {'name': 'copies', 'layer': cache,
+               'sources': files('rig.c', 'test_keeping.c', 'test_reading.c')}
