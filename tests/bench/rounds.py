@@ -40,7 +40,7 @@ def _sample(bench: Bench, row: Row, folder: Path, page_cache: str) -> Sample:
     if page_cache == "dropped":
         drop_page_cache()
     else:
-        row.work(bench, folder, 1)
+        row.work(bench, folder, PASSES[page_cache])
     cpu_before = cpu_seconds()
     transfer = row.work(bench, folder, PASSES[page_cache])
     cpu = cpu_seconds() - cpu_before
