@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "folders.h"
+#include "locks.h"
 
 /* The kernel counts backing ids up, so one that was registered but not yet recorded lies near the
  * last one that was. */
@@ -96,5 +97,5 @@ int adoption_run(struct filesystem *filesystem)
                 if (r < 0)
                         return r;
         }
-        return 0;
+        return locks_adopt(filesystem);
 }

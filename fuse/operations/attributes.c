@@ -134,8 +134,8 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
 {
         struct call call;
 
-        if (call_begin(&call, request, id, NULL))
-                call_end(&call, attributes_answer(&call));
+        if (call_enter(&call, request, id, NULL))
+                call_leave(&call, attributes_answer(&call));
 }
 
 static int check_access(struct call *call, int mask)
@@ -156,8 +156,8 @@ static void on_access(fuse_req_t request, fuse_ino_t id, int mask)
 {
         struct call call;
 
-        if (call_begin(&call, request, id, NULL))
-                call_end(&call, check_access(&call, mask));
+        if (call_enter(&call, request, id, NULL))
+                call_leave(&call, check_access(&call, mask));
 }
 
 static int read_link(struct call *call)
@@ -182,8 +182,8 @@ static void on_readlink(fuse_req_t request, fuse_ino_t id)
 {
         struct call call;
 
-        if (call_begin(&call, request, id, NULL))
-                call_end(&call, read_link(&call));
+        if (call_enter(&call, request, id, NULL))
+                call_leave(&call, read_link(&call));
 }
 
 static void on_statfs(fuse_req_t request, fuse_ino_t id)

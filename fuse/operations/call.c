@@ -2,7 +2,7 @@
 
 #include "release.h"
 
-bool call_begin(struct call *call, fuse_req_t request, fuse_ino_t id,
+bool call_enter(struct call *call, fuse_req_t request, fuse_ino_t id,
                 const struct fuse_file_info *info)
 {
         struct filesystem *filesystem = fuse_req_userdata(request);
@@ -32,7 +32,7 @@ bool call_begin(struct call *call, fuse_req_t request, fuse_ino_t id,
         return known;
 }
 
-void call_end(struct call *call, int result)
+void call_leave(struct call *call, int result)
 {
         /* ENOSYS would switch the operation off for the whole mount. */
         if (result != ANSWERED)

@@ -36,7 +36,7 @@ struct filesystem {
 
 #define AUTO_LOCK_TABLES(filesystem) AUTO_LOCK(&(filesystem)->tables.mutex)
 
-/* What an operation returns once it has answered. For 0 or a negative errno, call_end() does. */
+/* What an operation returns once it has answered. For 0 or a negative errno, call_leave() does. */
 #define ANSWERED 1
 
 struct call {
@@ -51,9 +51,9 @@ struct call {
 
 /* Holds the node, and the handle if info is given: the kernel may forget both while a killed
  * caller's operation still runs. On false it has answered. */
-bool call_begin(struct call *call, fuse_req_t request, fuse_ino_t id,
+bool call_enter(struct call *call, fuse_req_t request, fuse_ino_t id,
                 const struct fuse_file_info *info);
-void call_end(struct call *call, int result);
+void call_leave(struct call *call, int result);
 
 /* The file of a request's second node, with a hold, or NULL. Neither needs the mutex. */
 struct file *call_hold_file(struct call *call, fuse_ino_t id);

@@ -1,6 +1,7 @@
 #include "adoption.h"
 #include "base/log.h"
 #include "base/pool.h"
+#include "locks.h"
 #include "operations.h"
 #include "parking.h"
 #include "release.h"
@@ -18,6 +19,11 @@ static struct fuse_lowlevel_ops gather_operations(void)
         open_add_operations(&operations);
         read_add_operations(&operations);
         release_add_operations(&operations);
+        create_add_operations(&operations);
+        rename_add_operations(&operations);
+        alter_add_operations(&operations);
+        write_add_operations(&operations);
+        locks_add_operations(&operations);
         return operations;
 }
 
@@ -105,8 +111,10 @@ void filesystem_destroy(struct filesystem *filesystem)
         uint32_t index = 0;
 
         stop_threads(filesystem);
-        for (struct handle *handle; (handle = handles_step(&filesystem->tables, &index));)
+        for (struct handle *handle; (handle = handles_step(&filesystem->tables, &index));) {
+                locks_release_handle(filesystem, handle);
                 release_resources(filesystem, handle);
+        }
         destroy(filesystem);
 }
 

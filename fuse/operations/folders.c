@@ -197,8 +197,8 @@ static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t off
 {
         struct call call;
 
-        if (call_begin(&call, request, id, info))
-                call_end(&call, read_folder(&call, size, offset, false));
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, read_folder(&call, size, offset, false));
 }
 
 static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
@@ -206,8 +206,8 @@ static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t
 {
         struct call call;
 
-        if (call_begin(&call, request, id, info))
-                call_end(&call, read_folder(&call, size, offset, true));
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, read_folder(&call, size, offset, true));
 }
 
 static int check_readable(struct call *call, struct attributes *attributes)
@@ -273,8 +273,8 @@ static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
 {
         struct call call;
 
-        if (call_begin(&call, request, id, NULL))
-                call_end(&call, open_folder(&call, info));
+        if (call_enter(&call, request, id, NULL))
+                call_leave(&call, open_folder(&call, info));
 }
 
 void folders_add_operations(struct fuse_lowlevel_ops *operations)

@@ -114,8 +114,8 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
         struct call call;
 
-        if (call_begin(&call, request, parent, NULL))
-                call_end(&call, lookup_answer(&call, name));
+        if (call_enter(&call, request, parent, NULL))
+                call_leave(&call, lookup_answer(&call, name));
 }
 
 static void on_forget_many(fuse_req_t request, size_t count, struct fuse_forget_data *forgets)

@@ -1,3 +1,5 @@
-fuse_sources += files('acquire.c', 'adoption.c', 'attributes.c', 'call.c', 'filesystem.c',
-                      'folders.c', 'lookup.c', 'notify.c', 'open.c', 'origin.c', 'parking.c', 'placement.c',
-                      'read.c', 'release.c', 'route.c', 'xattrs.c')
+fuse_sources += files('acquire.c', 'adoption.c', 'alter.c', 'attributes.c',
+                      'call.c', 'change.c', 'create.c', 'filesystem.c', 'folders.c', 'locks.c',
+                      'lookup.c', 'modification.c', 'notify.c', 'open.c', 'origin.c',
+                      'parking.c', 'placement.c', 'read.c', 'release.c', 'rename.c', 'route.c',
+                      'write.c', 'xattrs.c')

@@ -124,8 +124,8 @@ static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *in
 {
         struct call call;
 
-        if (call_begin(&call, request, id, NULL))
-                call_end(&call, open_file(&call, info->flags));
+        if (call_enter(&call, request, id, NULL))
+                call_leave(&call, open_file(&call, info->flags));
 }
 
 void open_add_operations(struct fuse_lowlevel_ops *operations)

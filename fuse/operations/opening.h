@@ -34,7 +34,7 @@ void opening_reset(struct opening *opening);
 enum placement {
         PLACE_OR_PARK,
         PLACE_HERE, /* on the call's node or not at all */
-        PLACE_NEW,  /* on any node, which has one lookup counted: the call's file is the folder */
+        PLACE_NEW,  /* on any node: the call's file is the folder */
 };
 
 /* Fills in the node and the reply. Gives -EAGAIN if the file was moved or written meanwhile, so

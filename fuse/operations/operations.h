@@ -10,3 +10,8 @@ void folders_add_operations(struct fuse_lowlevel_ops *operations);
 void open_add_operations(struct fuse_lowlevel_ops *operations);
 void read_add_operations(struct fuse_lowlevel_ops *operations);
 void release_add_operations(struct fuse_lowlevel_ops *operations);
+void create_add_operations(struct fuse_lowlevel_ops *operations);
+void rename_add_operations(struct fuse_lowlevel_ops *operations);
+void alter_add_operations(struct fuse_lowlevel_ops *operations);
+void write_add_operations(struct fuse_lowlevel_ops *operations);
+void locks_add_operations(struct fuse_lowlevel_ops *operations);

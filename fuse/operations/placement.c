@@ -120,8 +120,6 @@ static int place_on(struct opening *opening, struct node *node, enum placement p
                 parking_note(handle, node_index(tables, call->node), opening->route.parent,
                              path_name(opening->route.path));
         handle_place(tables, handle, node, parked ? HANDLE_PARKED : HANDLE_OPEN);
-        if (placement == PLACE_NEW)
-                node->lookups++;
         opening->node = node;
         opening->reply = opening_describe(tables, handle);
         if (parked) {

@@ -81,8 +81,8 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
 {
         struct call call;
 
-        if (call_begin(&call, request, id, info))
-                call_end(&call, read_file(&call, size, offset));
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, read_file(&call, size, offset));
 }
 
 /* A file may always be said to have no holes, which needs no call on the source. */
@@ -121,8 +121,8 @@ static void on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence
 {
         struct call call;
 
-        if (call_begin(&call, request, id, info))
-                call_end(&call, seek_file(&call, offset, whence));
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, seek_file(&call, offset, whence));
 }
 
 void read_add_operations(struct fuse_lowlevel_ops *operations)

@@ -1,6 +1,7 @@
 #include "release.h"
 
 #include "folders.h"
+#include "locks.h"
 #include "operations.h"
 
 void release_resources(struct filesystem *filesystem, struct handle *handle)
@@ -44,6 +45,7 @@ void release_handle(struct filesystem *filesystem, struct handle *handle)
         bool last = handle->node && handle_take_off(&filesystem->tables, handle);
         pthread_mutex_unlock(&filesystem->tables.mutex);
 
+        locks_release_handle(filesystem, handle);
         if (last && handle->record->backing_id)
                 session_backing_close(filesystem->session, handle->record->backing_id);
         release_reference(filesystem, handle);
@@ -59,6 +61,8 @@ static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
                 handle_confirm_pages(&filesystem->tables, handle);
         pthread_mutex_unlock(&filesystem->tables.mutex);
 
+        if (handle && info->flock_release)
+                locks_release_flock(filesystem, handle);
         if (handle)
                 release_handle(filesystem, handle);
         fuse_reply_err(request, 0);

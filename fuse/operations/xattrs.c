@@ -70,8 +70,8 @@ static void on_getxattr(fuse_req_t request, fuse_ino_t id, const char *name, siz
 {
         struct call call;
 
-        if (call_begin(&call, request, id, NULL))
-                call_end(&call, answer(&call, name, size));
+        if (call_enter(&call, request, id, NULL))
+                call_leave(&call, answer(&call, name, size));
 }
 
 static void on_listxattr(fuse_req_t request, fuse_ino_t id, size_t size)

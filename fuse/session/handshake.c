@@ -15,12 +15,14 @@
 #define MAX_BACKGROUND_REQUESTS 768
 #define READ_AHEAD_KIB 1024
 
-/* AUTO_INVAL_DATA would cost a GETATTR for each read, and drop pages of a version still in use. */
+/* AUTO_INVAL_DATA would cost a GETATTR for each read, and drop pages of a version still in use.
+ * Setuid bits are cleared by the source, which sees each write as the caller's. */
 #define WANTED_FLAGS                                                                               \
         (FUSE_ASYNC_READ | FUSE_POSIX_LOCKS | FUSE_BIG_WRITES | FUSE_DONT_MASK |                   \
          FUSE_FLOCK_LOCKS | FUSE_DO_READDIRPLUS | FUSE_READDIRPLUS_AUTO | FUSE_ASYNC_DIO |         \
          FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES | PROTOCOL_INIT_EXTENDED |                          \
-         PROTOCOL_DIRECT_IO_ALLOW_MMAP | PROTOCOL_PASSTHROUGH)
+         PROTOCOL_DIRECT_IO_ALLOW_MMAP | PROTOCOL_PASSTHROUGH | FUSE_HANDLE_KILLPRIV |             \
+         PROTOCOL_HANDLE_KILLPRIV_V2)
 
 static int read_request(int device_fd, struct protocol_init_request *request)
 {

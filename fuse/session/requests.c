@@ -6,10 +6,21 @@
 #include "base/clock.h"
 #include "fuse/process.h"
 
+#define UNIQUE_STEP 2 /* between the numbers of two requests */
+#define ADMISSIONS_AWAITED 16
+#define ADMISSION_PATIENCE_NS (250 * MILLISECOND_NS)
+#define RELEASE_PATIENCE_NS (5 * SECOND_NS)
+#define AWAIT_PAUSE_NS (MILLISECOND_NS / 10)
+
 static _Thread_local struct {
         struct requests *requests;
         unsigned slot;
 } running;
+
+static _Atomic uint64_t *recent_place(struct requests *requests, uint64_t unique)
+{
+        return &requests->recent[unique / UNIQUE_STEP % RECENT_REQUESTS];
+}
 
 void requests_admit(struct requests *requests, unsigned slot, bool is_replayed)
 {
@@ -18,7 +29,11 @@ void requests_admit(struct requests *requests, unsigned slot, bool is_replayed)
 
         request->is_replayed = is_replayed;
         atomic_store_explicit(&request->caller, (pid_t)header->pid, memory_order_release);
+        atomic_store_explicit(&request->opcode, header->opcode, memory_order_release);
         atomic_store_explicit(&request->unique, header->unique, memory_order_release);
+        if (header->opcode != FUSE_INTERRUPT)
+                atomic_store_explicit(recent_place(requests, header->unique), header->unique,
+                                      memory_order_release);
 }
 
 static void interrupt(struct requests *requests, const struct fuse_in_header *header)
@@ -96,6 +111,45 @@ bool request_is_interrupted(void)
 {
         return running.requests &&
                running.requests->by_slot[running.slot].interrupted_unique == request_unique();
+}
+
+/* A thread that has read an earlier request may not have admitted it yet. A number can also be
+ * missing for good: an earlier worker had it, or its caller was killed before it was read. */
+static void await_admissions(struct requests *requests, uint64_t own)
+{
+        int64_t deadline_ns = clock_monotonic_ns() + ADMISSION_PATIENCE_NS;
+
+        for (uint64_t i = 1; i <= ADMISSIONS_AWAITED && own > (i + 1) * UNIQUE_STEP; i++) {
+                uint64_t unique = own - i * UNIQUE_STEP;
+                _Atomic uint64_t *place = recent_place(requests, unique);
+
+                while (*place < unique) {
+                        if (clock_monotonic_ns() >= deadline_ns)
+                                *place = unique;
+                        else
+                                clock_sleep(AWAIT_PAUSE_NS);
+                }
+        }
+}
+
+void request_await_releases(void)
+{
+        struct requests *requests = running.requests;
+        uint64_t own = request_unique();
+
+        if (!requests)
+                return;
+        await_admissions(requests, own);
+
+        int64_t deadline_ns = clock_monotonic_ns() + RELEASE_PATIENCE_NS;
+        for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
+                struct request *request = &requests->by_slot[slot];
+                uint64_t unique = request->unique;
+
+                while (unique && unique < own && request->opcode == FUSE_RELEASE &&
+                       request->unique == unique && clock_monotonic_ns() < deadline_ns)
+                        clock_sleep(AWAIT_PAUSE_NS);
+        }
 }
 
 void request_note_write(const uint64_t words[REQUEST_NOTE_WORDS])

@@ -7,15 +7,19 @@ struct request {
         _Alignas(64) _Atomic uint64_t unique; /* 0 while the slot has none */
         _Atomic uint64_t interrupted_unique;
         _Atomic pid_t caller;
+        _Atomic uint32_t opcode;
         bool is_replayed;
         uint64_t watched_unique; /* What requests_release_killed() saw here last time. */
 };
+
+#define RECENT_REQUESTS 4096
 
 struct requests {
         int device_fd;
         struct fuse_session *libfuse;
         struct slots slots;
         struct request by_slot[SLOT_COUNT];
+        _Atomic uint64_t recent[RECENT_REQUESTS]; /* the numbers last admitted */
 };
 
 /* Makes the request in a slot known, so that an INTERRUPT finds it. */

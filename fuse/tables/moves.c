@@ -33,10 +33,10 @@ void move_begin(struct tables *tables, struct move *move)
         ++*moves_under_way(tables);
 }
 
-void move_end(struct tables *tables, struct move *move, bool inherited)
+void move_end(struct tables *tables, struct move *move, bool made, bool inherited)
 {
         tables->clock++;
-        for (size_t i = 0; i < 2 && move->paths[i]; i++)
+        for (size_t i = 0; made && i < 2 && move->paths[i]; i++)
                 *path_stamp(tables, move->paths[i], strlen(move->paths[i])) = tables->clock;
         LIST_REMOVE(move, entry);
         --*moves_under_way(tables);

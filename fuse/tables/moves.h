@@ -16,8 +16,8 @@ struct move {
 
 void moves_adopt(struct tables *tables);
 void move_begin(struct tables *tables, struct move *move);
-/* Call it once the tables show the move. inherited: an earlier worker had begun it. */
-void move_end(struct tables *tables, struct move *move, bool inherited);
+/* Call it once the tables show the move, if it was made. inherited: an earlier worker began it. */
+void move_end(struct tables *tables, struct move *move, bool made, bool inherited);
 
 /* Whether another thread has moved, or is moving, the path or a folder above it. */
 bool moves_overtook(struct tables *tables, const char *path, uint64_t clock);

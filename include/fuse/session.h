@@ -60,6 +60,10 @@ bool request_is_replayed(void);
 /* Whether its caller has been sent a signal. Only waits for locks end on that. */
 bool request_is_interrupted(void);
 
+/* Waits, for a bounded time, until every RELEASE that the kernel sent before it has run. close()
+ * returns without waiting for its RELEASE, so its effects may otherwise be missing. */
+void request_await_releases(void);
+
 #define REQUEST_NOTE_WORDS 4
 
 /* Leaves a note for a later worker that runs this request again. Whole or absent after a kill. */

@@ -1,0 +1,78 @@
+#include "change.h"
+
+#include "notify.h"
+
+static bool may_have_copy(struct call *call, struct file *file)
+{
+        pthread_mutex_lock(&call->tables->mutex);
+        struct node *node = file_current_node(call->tables, file);
+        bool candidate = node && !node->writers;
+        struct version version = candidate ? node_version(call->tables, node) : (struct version){0};
+        pthread_mutex_unlock(&call->tables->mutex);
+
+        AUTO_COPY struct copy *copy =
+                candidate ? copies_find(call->filesystem->copies, &version) : NULL;
+        return copy != NULL;
+}
+
+void change_begin(struct change *change, struct call *call, struct file *file, const char *path,
+                  enum metadata_scope scope)
+{
+        *change = (struct change){
+                .call = call,
+                .file = file,
+                .bracket = {.path = path, .inode = file ? file->inode : 0, .scope = scope},
+        };
+        metadata_change_begin(call->filesystem->metadata, &change->bracket);
+        /* Only the source can say that the copy is still good at this moment. */
+        change->has_copy = path && file && file->type == S_IFREG && may_have_copy(call, file) &&
+                           source_stat(call->filesystem->source, &call->caller,
+                                       (struct source_target){.path = path}, &change->before) == 0;
+}
+
+static void carry_over(struct change *change, const char *new_path)
+{
+        struct filesystem *filesystem = change->call->filesystem;
+        struct version before = version_of(&change->before);
+        struct stat status;
+
+        if (!new_path) {
+                if (change->before.st_nlink == 1)
+                        copies_retire(filesystem->copies, before.inode);
+                return;
+        }
+        if (source_stat(filesystem->source, &change->call->caller,
+                        (struct source_target){.path = new_path}, &status) < 0)
+                return;
+
+        struct version after = version_of(&status);
+        if (!version_same_but_ctime(&before, &after))
+                return;
+        copies_carry_over(filesystem->copies, &before, &after, new_path);
+
+        AUTO_LOCK_TABLES(filesystem);
+        struct node *node = file_current_node(change->call->tables, change->file);
+        if (node && node->ctime_ns == before.ctime_ns)
+                node->ctime_ns = after.ctime_ns;
+}
+
+void change_end(struct change *change, int result, const char *new_path)
+{
+        struct filesystem *filesystem = change->call->filesystem;
+
+        if (result >= 0 && change->has_copy)
+                carry_over(change, new_path);
+        metadata_change_end(filesystem->metadata, &change->bracket);
+        filesystem->changes++;
+        if (result < 0 || !change->file)
+                return;
+
+        /* The kernel renews only the node that the call named. */
+        AUTO_LOCK_TABLES(filesystem);
+        struct node *first = node_at(change->call->tables, change->file->first_node);
+        if (!first || !first->record.next)
+                return;
+        for (uint32_t id = change->file->first_node; id;
+             id = node_at(change->call->tables, id)->record.next)
+                notify_attributes(filesystem, id);
+}

@@ -1,0 +1,173 @@
+#include "modification.h"
+
+#include "base/log.h"
+#include "notify.h"
+#include "release.h"
+
+void modification_prepare(struct call *call, const struct stat *status)
+{
+        struct tables *tables = call->tables;
+        struct version current = version_of(status);
+
+        copies_retire(call->filesystem->copies, call->file->inode);
+
+        AUTO_LOCK_TABLES(call->filesystem);
+        for (struct node *node = node_at(tables, call->file->first_node); node;
+             node = node_at(tables, node->record.next))
+                node->flags &= ~(uint32_t)NODE_PAGES_VALID;
+        call->node->flags |= NODE_WRITTEN;
+        for (struct handle *each = NULL; (each = file_step_handle(tables, call->file, each));) {
+                struct version held = version_of(&each->record->status);
+
+                /* Whoever holds an older version keeps it: half of a newer one would be a blend. */
+                if (!version_same_but_ctime(&held, &current))
+                        continue;
+                each->record->flags |= HANDLE_BYPASS;
+                each->node->flags |= each->record->backing_id ? NODE_MIRRORED : NODE_WRITTEN;
+        }
+        /* These share the page cache that is about to change. */
+        if (!node_backing_id(tables, call->node))
+                for (struct handle *each = node_first_handle(tables, call->node); each;
+                     each = each->next)
+                        each->record->flags |= HANDLE_BYPASS;
+}
+
+void modification_prepare_handle(struct call *call, struct handle *handle)
+{
+        pthread_mutex_lock(&call->tables->mutex);
+        bool prepared = handle->has_modified;
+        call->node->flags |= NODE_WRITTEN;
+        pthread_mutex_unlock(&call->tables->mutex);
+        if (prepared)
+                return;
+
+        modification_prepare(call, &handle->record->status);
+        AUTO_LOCK_TABLES(call->filesystem);
+        handle->has_modified = true;
+}
+
+/* Calls visit() for each open node of the call's file, without the mutex, with a handle of it. */
+static void visit_holders(struct call *call, bool skip_own,
+                          void (*visit)(struct call *call, fuse_ino_t id, struct copy *mirror,
+                                        const void *context),
+                          const void *context)
+{
+        struct tables *tables = call->tables;
+
+        AUTO_LOCK_TABLES(call->filesystem);
+        for (struct node *node = node_at(tables, call->file->first_node), *next = NULL; node;
+             node = next) {
+                struct handle *handle = node_first_handle(tables, node);
+                bool lent = handle && handle->lent;
+
+                if (lent ? node->flags & NODE_MIRRORED : node != call->node || !skip_own) {
+                        fuse_ino_t id = node_index(tables, node);
+
+                        node->calls++;
+                        if (handle)
+                                handle->references++;
+                        pthread_mutex_unlock(&tables->mutex);
+                        if (handle)
+                                visit(call, id, lent ? handle->copy : NULL, context);
+                        else
+                                notify_attributes(call->filesystem, id);
+                        release_reference(call->filesystem, handle);
+                        pthread_mutex_lock(&tables->mutex);
+                        node->calls--;
+                }
+                next = node_at(tables, node->record.next);
+                node_collect(tables, node);
+        }
+}
+
+static void report(int error)
+{
+        if (error < 0)
+                log_warning("cannot repeat a write in a cache file: %s; those who hold the file by "
+                            "passthrough must open it again to see the change",
+                            error_text(error));
+}
+
+static void repeat(struct call *call, fuse_ino_t id, struct copy *mirror, const void *context)
+{
+        const struct modification *change = context;
+
+        if (!mirror) {
+                notify_pages(call->filesystem, id, change->resized ? 0 : change->offset,
+                             change->resized ? 0 : change->length);
+                return;
+        }
+        if (change->length)
+                report(copy_mirror_write(mirror, change->data, change->length, change->offset));
+        if (change->resized)
+                report(copy_mirror_truncate(mirror, change->size_bytes));
+        notify_attributes(call->filesystem, id);
+}
+
+void modification_spread(struct call *call, const struct modification *modification)
+{
+        struct node *node = call->node;
+
+        pthread_mutex_lock(&call->tables->mutex);
+        if (modification->resized)
+                node->size_bytes = modification->size_bytes;
+        else if (modification->data)
+                node->size_bytes =
+                        MAX(node->size_bytes, modification->offset + modification->length);
+        struct handle *first = node_first_handle(call->tables, node);
+        bool own_pages_stale = modification->past_page_cache && first && first->next;
+        pthread_mutex_unlock(&call->tables->mutex);
+
+        visit_holders(call, !own_pages_stale, repeat, modification);
+}
+
+static int refill(struct copy *mirror, struct source_file *file)
+{
+        AUTO_FREE char *buffer = malloc(EXTENT_BYTES);
+        uint64_t offset = 0;
+
+        if (!buffer)
+                return -ENOMEM;
+        for (;;) {
+                ssize_t length = source_file_read(file, buffer, EXTENT_BYTES, offset);
+                if (length <= 0)
+                        return length < 0 ? (int)length : copy_mirror_truncate(mirror, offset);
+
+                int r = copy_mirror_write(mirror, buffer, (uint64_t)length, offset);
+                if (r < 0)
+                        return r;
+                offset += (uint64_t)length;
+        }
+}
+
+static void restore(struct call *call, fuse_ino_t id, struct copy *mirror, const void *context)
+{
+        if (mirror) {
+                AUTO_SOURCE_FILE struct source_file *readable = NULL;
+                struct caller daemon = {.uid = geteuid(), .gid = getegid()};
+
+                int r = source_file_reopen((struct source_file *)context, &call->caller, O_RDONLY,
+                                           &readable);
+                if (r == -EACCES)
+                        r = source_file_reopen((struct source_file *)context, &daemon, O_RDONLY,
+                                               &readable);
+                caller_clear(&daemon);
+                report(r < 0 ? r : refill(mirror, readable));
+        }
+        notify_pages(call->filesystem, id, 0, 0);
+}
+
+void modification_take_back(struct call *call, struct source_file *file)
+{
+        visit_holders(call, false, restore, file);
+}
+
+bool modification_has_mirrors(struct call *call)
+{
+        AUTO_LOCK_TABLES(call->filesystem);
+        for (struct node *node = node_at(call->tables, call->file->first_node); node;
+             node = node_at(call->tables, node->record.next))
+                if (node_backing_id(call->tables, node))
+                        return true;
+        return false;
+}

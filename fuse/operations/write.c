@@ -1,0 +1,236 @@
+/* Changes to an open file's data. Each has the source's answer before it gives its own. */
+#include <linux/falloc.h>
+
+#include "cache/source_change.h"
+#include "locks.h"
+#include "modification.h"
+#include "notify.h"
+#include "operations.h"
+#include "origin.h"
+#include "route.h"
+
+#define MAX_COPY_BYTES GIB /* for one request, whose answer has 32 bits */
+
+/* How much of an append an earlier worker made, which the file's size tells. *start is where. */
+static size_t appended_already(struct call *call, size_t length, uint64_t offset, uint64_t *start)
+{
+        uint64_t note[REQUEST_NOTE_WORDS] = {0};
+        struct stat status;
+
+        if (request_is_replayed() && request_note_read(note)) {
+                *start = note[0];
+                if (source_file_stat(call->handle->file, &status) < 0 ||
+                    (uint64_t)status.st_size <= *start)
+                        return 0;
+                return MIN((uint64_t)status.st_size - *start, length);
+        }
+
+        /* Asking the source for the size would make NFS flush before every append. */
+        pthread_mutex_lock(&call->tables->mutex);
+        note[0] = MAX(call->node->size_bytes, offset);
+        pthread_mutex_unlock(&call->tables->mutex);
+        request_note_write(note);
+        return 0;
+}
+
+static int write_file(struct call *call, const char *data, size_t length, uint64_t offset,
+                      const struct fuse_file_info *info)
+{
+        struct handle *handle = call->handle;
+        bool append = (info->flags & O_APPEND) && !info->writepage;
+        uint64_t start = offset;
+
+        if (!handle->file || !handle_writes(handle))
+                return -EBADF;
+        modification_prepare_handle(call, handle);
+
+        size_t done = append ? appended_already(call, length, offset, &start) : 0;
+        if (done < length) {
+                uint64_t landed = 0;
+                ssize_t count = source_file_write(handle->file, data + done, length - done,
+                                                  offset + done, append, &landed);
+
+                if (count < 0 && !done)
+                        return (int)count;
+                start = done ? start : landed;
+                done += (size_t)MAX(count, 0);
+        }
+
+        pthread_mutex_lock(&call->tables->mutex);
+        bool direct = handle->record->flags & HANDLE_DIRECT_IO;
+        pthread_mutex_unlock(&call->tables->mutex);
+        modification_spread(call, &(struct modification){.offset = start,
+                                                         .length = done,
+                                                         .data = data,
+                                                         .past_page_cache = direct});
+        fuse_reply_write(call->request, done);
+        /* Another node has appended too, so the kernel has the bytes at the wrong offset. */
+        if (start != offset)
+                notify_pages_later(call->filesystem, node_index(call->tables, call->node));
+        return ANSWERED;
+}
+
+static void on_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t length,
+                     off_t offset, struct fuse_file_info *info)
+{
+        struct call call;
+
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, write_file(&call, data, length, (uint64_t)offset, info));
+}
+
+static int allocate(struct call *call, int mode, uint64_t offset, uint64_t length)
+{
+        struct source_file *file = call->handle->file;
+        struct stat status;
+
+        if (!file)
+                return -EBADF;
+        modification_prepare_handle(call, call->handle);
+        int r = source_file_allocate(file, mode, offset, length);
+        if (r == 0)
+                r = source_file_stat(file, &status);
+        if (r < 0)
+                return r;
+
+        struct modification change = {.resized = true, .size_bytes = (uint64_t)status.st_size};
+        if ((mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE)) && offset < change.size_bytes) {
+                change.offset = offset;
+                change.length = MIN(length, change.size_bytes - offset);
+        }
+        modification_spread(call, &change);
+        return 0;
+}
+
+static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
+                         struct fuse_file_info *info)
+{
+        struct call call;
+
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, allocate(&call, mode, (uint64_t)offset, (uint64_t)length));
+}
+
+/* NULL if the data is better read through the mount, from the cache. */
+static struct source_file *find_uncached(struct call *call, uint64_t id)
+{
+        AUTO_LOCK_TABLES(call->filesystem);
+        struct handle *from = handles_find(call->tables, id);
+
+        if (!from || !from->file || from->lent)
+                return NULL;
+        return source_file_ref(from->file);
+}
+
+static int copy_range(struct call *call, uint64_t from_id, uint64_t from_offset, uint64_t offset,
+                      size_t length)
+{
+        AUTO_SOURCE_FILE struct source_file *from = find_uncached(call, from_id);
+
+        /* On this the kernel copies by reading and writing, so that we see the bytes. */
+        if (!from || !call->handle->file || modification_has_mirrors(call))
+                return -EOPNOTSUPP;
+        modification_prepare_handle(call, call->handle);
+
+        ssize_t count = source_file_copy(from, from_offset, call->handle->file, offset,
+                                         MIN(length, MAX_COPY_BYTES));
+        if (count < 0)
+                return (int)count;
+        if (count > 0) {
+                pthread_mutex_lock(&call->tables->mutex);
+                call->node->size_bytes = MAX(call->node->size_bytes, offset + (uint64_t)count);
+                pthread_mutex_unlock(&call->tables->mutex);
+                modification_spread(
+                        call, &(struct modification){.offset = offset, .length = (uint64_t)count});
+        }
+        fuse_reply_write(call->request, (size_t)count);
+        return ANSWERED;
+}
+
+static void on_copy_file_range(fuse_req_t request, fuse_ino_t from_id, off_t from_offset,
+                               struct fuse_file_info *from, fuse_ino_t id, off_t offset,
+                               struct fuse_file_info *info, size_t length, int flags)
+{
+        struct call call;
+
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, copy_range(&call, from->fh, (uint64_t)from_offset,
+                                             (uint64_t)offset, length));
+}
+
+static int flush_file(struct call *call, uint64_t lock_owner)
+{
+        struct source_file *file = handle_writes(call->handle) ? call->handle->file : NULL;
+        int r = file ? source_file_flush(file) : 0;
+
+        if (r < 0)
+                modification_take_back(call, file);
+        /* Only now, so that the next holder of a lock finds the data on the source. */
+        locks_release_owner(call, lock_owner);
+        return r;
+}
+
+static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
+{
+        struct call call;
+
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, flush_file(&call, info->lock_owner));
+}
+
+static int sync_file(struct call *call, bool data_only)
+{
+        AUTO_SOURCE_FILE struct source_file *file = NULL;
+
+        int r = origin_get(call->filesystem, call->handle, false, &file);
+        if (r < 0)
+                return r;
+        r = source_file_sync(file, data_only);
+        if (r < 0)
+                modification_take_back(call, file);
+        return r;
+}
+
+static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only, struct fuse_file_info *info)
+{
+        struct call call;
+
+        if (call_enter(&call, request, id, info))
+                call_leave(&call, sync_file(&call, data_only));
+}
+
+static int sync_folder(struct call *call, bool data_only)
+{
+        struct source_opening how = {.flags = O_RDONLY | O_DIRECTORY};
+        AUTO_SOURCE_FILE struct source_file *folder = NULL;
+        struct route route;
+        struct stat status;
+
+        int r = route_begin(&route, call->filesystem, call->file, NULL);
+        if (r < 0) /* Nothing is left to sync of a folder that has been removed. */
+                return r == -ESTALE ? 0 : r;
+        do
+                r = source_open(call->filesystem->source, &call->caller, route.path, &how, &folder,
+                                &status);
+        while (route_retry(&route, r));
+        return r < 0 ? r : source_file_sync(folder, data_only);
+}
+
+static void on_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only,
+                        struct fuse_file_info *info)
+{
+        struct call call;
+
+        if (call_enter(&call, request, id, NULL))
+                call_leave(&call, sync_folder(&call, data_only));
+}
+
+void write_add_operations(struct fuse_lowlevel_ops *operations)
+{
+        operations->write = on_write;
+        operations->fallocate = on_fallocate;
+        operations->copy_file_range = on_copy_file_range;
+        operations->flush = on_flush;
+        operations->fsync = on_fsync;
+        operations->fsyncdir = on_fsyncdir;
+}
