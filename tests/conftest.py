@@ -53,3 +53,10 @@ def passthrough(request, workspace):
     elif obstacle := passthrough_obstacle(workspace.path):
         pytest.skip(obstacle)
     return wanted
+
+
+@pytest.fixture(params=["always", "never"])
+def revalidate(request, workspace):
+    """Runs the test twice, with all its mounts checking the source and then trusting it."""
+    workspace.default_options += ["--revalidate", request.param]
+    return request.param
