@@ -1,3 +1,4 @@
 subdir('bench')
 subdir('fixture')
 subdir('unit')
+subdir('differential')
