@@ -69,6 +69,16 @@ def pytest(
     )
 
 
+def guest(build: Build) -> Iterator[Command]:
+    report = build.folder / "guest.xml"
+    yield Command(
+        [sys.executable, "-m", "guest", f"--report={report}"],
+        {"EMBERFS_BUILD": str(build.folder), "PYTHONPATH": str(ROOT / "tests")},
+        report=report,
+        read_report=read_pytest_report,
+    )
+
+
 def fuzz(build: Build) -> Iterator[Command]:
     corpora = sorted(ROOT.glob("tests/fuzz/*-corpus"))
     targets = [f"tests/fuzz/fuzz-{corpus.name.removesuffix('-corpus')}" for corpus in corpora]

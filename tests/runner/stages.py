@@ -30,18 +30,15 @@ def _in_pytest(
     marks: str = "",
     packages: str = "",
     plain: bool = False,
-    one_core: bool = False,
 ) -> Stage:
-    workers = 0 if one_core else commands.PYTEST_WORKERS
     return Stage(
         name,
-        partial(pytest, build, *areas, marks=marks, workers=workers),
+        partial(pytest, build, *areas, marks=marks),
         packages,
         timeout_s=1800,
         after="build" if build is PLAIN else f"{build.name}-build",
         tests=tuple(f"tests/{area}/test_*.py" for area in areas),
         plain=plain,
-        one_core=one_core,
         needs_root=True,
     )
 
@@ -64,7 +61,8 @@ STAGES = [
     Stage("shellcheck", commands.shellcheck, "lint", 300, one_core=True),
     Stage("ruff", commands.ruff, "lint", 300, one_core=True, optional_program="ruff"),
     Stage("mypy", commands.mypy, "lint", 300, one_core=True),
-    _in_pytest("guest", PLAIN, ("guest",), packages="guest", one_core=True),
+    Stage("guest", partial(commands.guest, PLAIN), "guest", 1800, after="build", one_core=True,
+          tests=("tests/guest/test_*.py",), needs_root=True),
     Stage("clang-tidy", partial(commands.clang_tidy, PLAIN), "lint", 1200, after="build",
           one_core=True),
     Stage("fuzz", partial(commands.fuzz, FUZZ), "build test sanitizers", 900, one_core=True,
