@@ -70,7 +70,9 @@ static bool accept_status(struct call *call, struct handle *handle, const struct
         AUTO_LOCK_TABLES(call->filesystem);
         struct version told = node_version(call->tables, node);
         struct version seen = version_of(status);
-        bool ours = node->writers || (node->flags & (NODE_WRITTEN | NODE_MIRRORED));
+        /* A handle that has once followed a change follows them all. */
+        bool ours = node->writers || (node->flags & (NODE_WRITTEN | NODE_MIRRORED)) ||
+                    (handle->record->flags & HANDLE_BYPASS);
 
         if (S_ISREG(status->st_mode) && !ours && !version_same_but_ctime(&told, &seen)) {
                 if (handle->record->backing_id || !by_descriptor) {
@@ -91,7 +93,8 @@ static int64_t recall(struct call *call, struct handle *handle, struct stat *sta
 {
         AUTO_LOCK_TABLES(call->filesystem);
         *status = handle->record->status;
-        if (call->node->writers || handle->status_changes != call->filesystem->changes)
+        if (call->node->writers || (handle->record->flags & HANDLE_BYPASS) ||
+            handle->status_changes != call->filesystem->changes)
                 return 0;
         return handle->status_expiry_ns - clock_monotonic_ns();
 }
