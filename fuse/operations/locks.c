@@ -9,11 +9,14 @@
 
 #include "base/descriptors.h"
 #include "cache/source_change.h"
+#include "notify.h"
 #include "operations.h"
 #include "origin.h"
 
 #define FIRST_PAUSE_NS MILLISECOND_NS
 #define LONGEST_PAUSE_NS (100 * MILLISECOND_NS)
+/* Another of the owner's threads closed the file, which ended the holder that a call was using. */
+#define OWNER_CLOSED (-ECANCELED)
 
 /* In the list of the handle through which its owner last locked. */
 struct lock_holder {
@@ -61,13 +64,17 @@ static void give_holder(struct tables *tables, struct handle *handle, struct loc
         handle->lock_holders = holder;
 }
 
+/* A close would not do: the description may have other descriptors. */
+static void unlock_all(struct source_file *file)
+{
+        (void)source_file_lock(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+}
+
 static void end_holders(struct filesystem *filesystem, struct lock_holder *holder)
 {
         for (struct lock_holder *next = NULL; holder; holder = next) {
                 next = holder->next;
-                /* A close would not do: the description may have other descriptors. */
-                (void)source_file_lock(holder->file, F_OFD_SETLK,
-                                       &(struct flock){.l_type = F_UNLCK});
+                unlock_all(holder->file);
                 pthread_mutex_lock(&filesystem->tables.mutex);
                 slab_give(&filesystem->tables.locks, holder->record);
                 pthread_mutex_unlock(&filesystem->tables.mutex);
@@ -103,9 +110,23 @@ void locks_release_flock(struct filesystem *filesystem, struct handle *handle)
         }
 }
 
+static bool is_held_through_another_handle(struct call *call, uint64_t owner)
+{
+        AUTO_LOCK_TABLES(call->filesystem);
+        for (struct handle *each = NULL; (each = file_step_handle(call->tables, call->file, each));)
+                for (struct lock_holder *holder = each->lock_holders; holder; holder = holder->next)
+                        if (holder->record->owner == owner)
+                                return each != call->handle;
+        return false;
+}
+
 /* A reference to the owner's descriptor, or NULL if it has none yet. */
 static struct source_file *find_owners_file(struct call *call, uint64_t owner)
 {
+        /* An owner is a kernel address, which may be reused before we hear of the close. */
+        if (is_held_through_another_handle(call, owner))
+                request_await_releases();
+
         AUTO_LOCK_TABLES(call->filesystem);
         struct lock_holder *holder = call->handle->node ? take_holder(call, owner) : NULL;
 
@@ -167,7 +188,7 @@ static int make_owners_file(struct call *call, uint64_t owner, struct source_fil
         if (r < 0)
                 return r;
         *file = find_owners_file(call, owner);
-        return *file ? 0 : -EBADF;
+        return *file ? 0 : OWNER_CLOSED;
 }
 
 static int try_once(struct lock_attempt *attempt)
@@ -200,7 +221,35 @@ static int take_lock(struct call *call, struct lock_attempt *attempt, bool may_w
         return r;
 }
 
-static int set_lock(struct call *call, uint64_t owner, const struct flock *range, bool may_wait)
+/* As on NFS, a new holder reads what the last one wrote, on whichever node. A passthrough file
+ * cannot be turned to the source, so it keeps its version. */
+static void catch_up(struct call *call, struct source_file *file)
+{
+        struct handle_record *record = call->handle->record;
+        struct stat status;
+
+        if (record->backing_id || source_file_stat(file, &status) < 0)
+                return;
+        {
+                AUTO_LOCK_TABLES(call->filesystem);
+                struct version opened = version_of(&record->status);
+                struct version found = version_of(&status);
+
+                if ((record->flags & (HANDLE_SETTLED | HANDLE_BYPASS)) == HANDLE_SETTLED &&
+                    version_equal(&opened, &found))
+                        return;
+                call->node->flags &= ~(uint32_t)NODE_PAGES_VALID;
+                for (struct handle *each = node_first_handle(call->tables, call->node); each;
+                     each = each->next) {
+                        each->record->flags |= HANDLE_BYPASS;
+                        each->status_expiry_ns = 0;
+                }
+        }
+        notify_pages(call->filesystem, node_index(call->tables, call->node), 0, 0);
+}
+
+static int set_holders_lock(struct call *call, uint64_t owner, const struct flock *range,
+                            bool may_wait)
 {
         AUTO_SOURCE_FILE struct source_file *file = find_owners_file(call, owner);
 
@@ -210,6 +259,24 @@ static int set_lock(struct call *call, uint64_t owner, const struct flock *range
         if (r == 0)
                 r = take_lock(call, &(struct lock_attempt){.file = file, .range = *range},
                               may_wait);
+        if (r < 0 || range->l_type == F_UNLCK)
+                return r;
+
+        AUTO_SOURCE_FILE struct source_file *current = find_owners_file(call, owner);
+        if (current != file) {
+                unlock_all(file);
+                return OWNER_CLOSED;
+        }
+        catch_up(call, file);
+        return 0;
+}
+
+static int set_lock(struct call *call, uint64_t owner, const struct flock *range, bool may_wait)
+{
+        int r = OWNER_CLOSED;
+
+        while (r == OWNER_CLOSED)
+                r = set_holders_lock(call, owner, range, may_wait);
         if (r == 0 && range->l_type != F_WRLCK)
                 wake_waiters(call->filesystem);
         return r;
@@ -257,6 +324,8 @@ static int set_flock(struct call *call, int operation)
         if (r == 0)
                 r = take_lock(call, &(struct lock_attempt){.file = file, .flock_operation = kind},
                               !(operation & LOCK_NB));
+        if (r == 0 && kind != LOCK_UN)
+                catch_up(call, file);
         if (r == 0 && kind != LOCK_EX)
                 wake_waiters(call->filesystem);
         return r;
