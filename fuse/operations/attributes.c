@@ -57,7 +57,9 @@ static int stat_unopened(struct call *call)
                 pthread_mutex_unlock(&call->tables->mutex);
                 return answer(call, &attributes.status, 0);
         }
-        return r == -ENOENT ? -ESTALE : r;
+        /* So can one that is being removed. The kernel has let go of a name that we have. */
+        AUTO_LOCK_TABLES(call->filesystem);
+        return r == -ENOENT && file_is_named(call->tables, call->file) ? -ESTALE : r;
 }
 
 /* Whether the open node may be given this status, which is of its inode. If it may not, its

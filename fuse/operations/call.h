@@ -10,6 +10,14 @@
 #include "base/cleanup.h"
 #include "fuse/filesystem.h"
 
+#define CREATOR_COUNT 1024
+
+/* A thread whose open is to end in CREATE; see vanished.h. */
+struct creator {
+        _Atomic pid_t tid;
+        _Atomic int64_t deadline_ns;
+};
+
 struct filesystem {
         struct tables tables;
         struct cache *cache;
@@ -23,6 +31,7 @@ struct filesystem {
         _Atomic uint64_t changes;       /* made through the mount */
         _Atomic uint64_t hidings_begun; /* see notify_hide_names() */
         _Atomic(const char *) passthrough_refusal;
+        struct creator creators[CREATOR_COUNT];
 
         /* The tables' mutex guards the rest. */
         bool ending;

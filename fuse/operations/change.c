@@ -1,5 +1,7 @@
 #include "change.h"
 
+#include <string.h>
+
 #include "notify.h"
 
 static bool may_have_copy(struct call *call, struct file *file)
@@ -30,16 +32,33 @@ void change_begin(struct change *change, struct call *call, struct file *file, c
                                        (struct source_target){.path = path}, &change->before) == 0;
 }
 
+/* Finds a name of the file other than the one that it has just lost. */
+static bool find_other_name(struct change *change, char path[PATH_BYTES])
+{
+        struct tables *tables = change->call->tables;
+        struct link *link = NULL;
+
+        AUTO_LOCK_TABLES(change->call->filesystem);
+        for (unsigned nth = 0; (link = file_nth_link(tables, change->file, nth)); nth++)
+                if (!link->dead && link_path(tables, link, path) == 0 &&
+                    strcmp(path, change->bracket.path) != 0)
+                        return true;
+        return false;
+}
+
 static void carry_over(struct change *change, const char *new_path)
 {
         struct filesystem *filesystem = change->call->filesystem;
         struct version before = version_of(&change->before);
+        char other_path[PATH_BYTES];
         struct stat status;
 
         if (!new_path) {
                 if (change->before.st_nlink == 1)
                         copies_retire(filesystem->copies, before.inode);
-                return;
+                if (change->before.st_nlink == 1 || !find_other_name(change, other_path))
+                        return;
+                new_path = other_path;
         }
         if (source_stat(filesystem->source, &change->call->caller,
                         (struct source_target){.path = new_path}, &status) < 0)

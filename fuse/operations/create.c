@@ -7,6 +7,7 @@
 #include "opening.h"
 #include "operations.h"
 #include "release.h"
+#include "vanished.h"
 
 static int made_already(int result)
 {
@@ -199,6 +200,7 @@ static int create_file(struct call *call, const char *name, mode_t mode,
         struct handle *earlier = find_earlier_handle(call);
         struct opening opening;
 
+        vanished_end(call);
         if (earlier)
                 return answer_created(call, earlier, info);
         if (request_is_replayed())

@@ -3,6 +3,7 @@
 #include "notify.h"
 #include "operations.h"
 #include "parking.h"
+#include "vanished.h"
 
 void lookup_describe(struct call *call, struct node *node, const struct attributes *attributes,
                      struct fuse_entry_param *entry)
@@ -102,6 +103,10 @@ int lookup_answer(struct call *call, const char *name)
                 int r = lookup_entry(call, name, &entry);
                 if (r < 0)
                         return r;
+                if (S_ISREG(entry.attr.st_mode) && vanished_awaits_create(call)) {
+                        lookup_undo(call->filesystem, entry.ino);
+                        return -ENOENT;
+                }
         }
         if (S_ISDIR(entry.attr.st_mode))
                 notify_await_hiding(call->filesystem);

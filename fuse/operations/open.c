@@ -4,6 +4,7 @@
 #include "origin.h"
 #include "parking.h"
 #include "release.h"
+#include "vanished.h"
 
 static int answer(struct call *call, struct handle *handle, const struct open_reply *reply)
 {
@@ -92,6 +93,7 @@ static int open_file(struct call *call, int open_flags)
 {
         struct opening opening;
 
+        vanished_end(call);
         int r = resume(call, open_flags);
         if (r != 0)
                 return r;
@@ -111,7 +113,8 @@ static int open_file(struct call *call, int open_flags)
                         notify_attributes(call->filesystem, node_index(call->tables, call->node));
                 r = answer(call, take_pointer(&opening.handle), &opening.reply);
         } else if (r == -ENOENT) {
-                r = -ESTALE; /* The kernel's name is out of date, and O_CREAT must get its turn. */
+                /* If the name is still known, the kernel's is out of date too. */
+                r = is_named(call) ? -ESTALE : vanished_answer(call);
         }
         /* Answered first, since closing a source file takes a round trip. */
         if (r != ANSWERED)

@@ -50,6 +50,9 @@ static int write_file(struct call *call, const char *data, size_t length, uint64
                 ssize_t count = source_file_write(handle->file, data + done, length - done,
                                                   offset + done, append, &landed);
 
+                /* The kernel would keep the refused bytes of a mapping as a clean page. */
+                if (count < 0 && info->writepage)
+                        notify_pages_later(call->filesystem, node_index(call->tables, call->node));
                 if (count < 0 && !done)
                         return (int)count;
                 start = done ? start : landed;
