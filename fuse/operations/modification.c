@@ -91,8 +91,10 @@ static void report(int error)
 static void repeat(struct call *call, fuse_ino_t id, struct copy *mirror, const void *context)
 {
         const struct modification *change = context;
+        uint64_t end = change->resized ? change->size_bytes : change->offset + change->length;
 
         if (!mirror) {
+                notify_growth(call->filesystem, id, end);
                 notify_pages(call->filesystem, id, change->resized ? 0 : change->offset,
                              change->resized ? 0 : change->length);
                 return;
@@ -101,6 +103,7 @@ static void repeat(struct call *call, fuse_ino_t id, struct copy *mirror, const 
                 report(copy_mirror_write(mirror, change->data, change->length, change->offset));
         if (change->resized)
                 report(copy_mirror_truncate(mirror, change->size_bytes));
+        notify_growth(call->filesystem, id, end);
         notify_attributes(call->filesystem, id);
 }
 

@@ -28,6 +28,14 @@ void notify_pages(struct filesystem *filesystem, fuse_ino_t id, uint64_t offset,
                                                (off_t)offset, (off_t)length);
 }
 
+void notify_growth(struct filesystem *filesystem, fuse_ino_t id, uint64_t size_bytes)
+{
+        struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
+
+        (void)fuse_lowlevel_notify_store(session_libfuse(filesystem->session), id,
+                                         (off_t)size_bytes, &nothing, 0);
+}
+
 static bool post(const struct notice *model)
 {
         struct notice *notice = malloc(sizeof(*notice));
