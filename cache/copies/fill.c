@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #define LEAST_COST_BYTES (32 * KIB) /* Bounds the backlog of tiny files too. */
+#define RETIRED_PATIENCE_NS (30 * SECOND_NS)
 
 /* Speculation and preload leave room for readers. */
 static const uint64_t flight_limit_bytes[] = {
@@ -175,14 +176,39 @@ static void run_fetch(struct task *task)
 {
         struct fill *fill = CONTAINER_OF(task, struct fill, fetch_task);
         struct copies *copies = fill->copy->copies;
-        AUTO_SOURCE_FILE struct source_file *file = fill->file; /* Closed after the unlock. */
         AUTO_LOCK(&copies->mutex);
 
         if (fill->state == FILL_WANTED && (copies->stopping || fill->copy->retired))
                 fill_end(fill, -ESTALE);
         else if (fill->state == FILL_WANTED)
-                fetch(fill, file);
+                fetch(fill, fill->file);
+
+        copies_unlock(copies);
+        source_file_unref(fill->file);
+        copies_lock(copies);
+        LIST_REMOVE(fill, holding);
+        if (fill->copy->retired)
+                pthread_cond_broadcast(&copies->changed);
         fill_release(fill);
+}
+
+static bool holds_retired_file(struct copies *copies)
+{
+        for (struct fill *fill = LIST_FIRST(&copies->holding_fills); fill;
+             fill = LIST_NEXT(fill, holding))
+                if (fill->copy->retired)
+                        return true;
+        return false;
+}
+
+void copies_await_retired_fetches(struct copies *copies)
+{
+        int64_t deadline_ns = clock_monotonic_ns() + RETIRED_PATIENCE_NS;
+        AUTO_LOCK(&copies->mutex);
+
+        while (holds_retired_file(copies))
+                if (!copies_wait(copies, deadline_ns))
+                        return;
 }
 
 void fill_start(struct fill *fill, struct source_file *file)
@@ -195,6 +221,7 @@ void fill_start(struct fill *fill, struct source_file *file)
                 fill_end(fill, error);
         } else {
                 fill->references++;
+                LIST_INSERT_HEAD(&fill->copy->copies->holding_fills, fill, holding);
         }
 }
 

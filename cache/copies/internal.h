@@ -120,6 +120,7 @@ struct fill {
         pthread_cond_t advanced;
         struct copy *copy;
         struct source_file *file; /* fetch_task's */
+        LIST_ENTRY(fill) holding; /* Until fetch_task has let go of the file. */
         struct sums *sums;        /* Until the extent is stored. */
         char *data;
         size_t length;
@@ -187,6 +188,7 @@ struct copies {
         unsigned flushing_count;
         struct table by_inode;
         struct table fills;
+        LIST_HEAD(, fill) holding_fills;
         uint64_t flight_bytes;
         unsigned writing_count;
         bool congested; /* A reader waited in vain, and no write has ended since. */

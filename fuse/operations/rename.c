@@ -140,9 +140,12 @@ static int move_once(struct renaming *renaming)
         pthread_mutex_unlock(&filesystem->tables.mutex);
 
         /* NFS keeps a file that we still hold under a hidden name, which blocks its folder's rmdir.
-         * So a handle that its owner has closed must be gone first. */
-        if (is_open || (renaming->is_removal && renaming->flags == AT_REMOVEDIR))
+         * So a handle that its owner has closed must be gone first, and so must its read-ahead. */
+        bool is_rmdir = renaming->is_removal && renaming->flags == AT_REMOVEDIR;
+        if (is_open || is_rmdir)
                 request_await_releases();
+        if (is_rmdir)
+                copies_await_retired_fetches(filesystem->copies);
         if (is_open && !renaming->inherited)
                 origin_anchor(filesystem, loser->file);
         int r = renaming->is_removal ? remove_on_source(renaming) : rename_on_source(renaming);

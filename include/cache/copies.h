@@ -101,6 +101,8 @@ void copy_lend_again(struct copy *copy);
 /* The inode's data is about to change, or its last name is gone. No copy of it is found or served
  * again. This waits for no disk: after a kill, it is the file's new version that hides the copy. */
 void copies_retire(struct copies *copies, uint64_t inode);
+/* Waits, for a bounded time, until read-ahead holds no retired copy's source file open. */
+void copies_await_retired_fetches(struct copies *copies);
 /* Only ctime has moved, by our own rename, link or chmod: the copy now stands for the new version.
  * path is the new one, or NULL. */
 void copies_carry_over(struct copies *copies, const struct version *before,
