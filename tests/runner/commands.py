@@ -53,13 +53,11 @@ def unit(build: Build) -> Iterator[Command]:
     )
 
 
-def pytest(
-    build: Build, *areas: str, marks: str = "", workers: int = PYTEST_WORKERS
-) -> Iterator[Command]:
+def pytest(build: Build, *areas: str, marks: str = "") -> Iterator[Command]:
     report = build.folder / f"{'-'.join(areas)}.xml"
     folders = [f"tests/{area}" for area in areas if (ROOT / "tests" / area).is_dir()]
-    options = ["-q", "--tb=short", "--durations=10", "-p", "no:cacheprovider", f"-n{workers}"]
-    selection = ["-m", marks, f"--junitxml={report}", *folders]
+    options = ["-q", "--tb=short", "--durations=10", "-p", "no:cacheprovider"]
+    selection = [f"-n{PYTEST_WORKERS}", "-m", marks, f"--junitxml={report}", *folders]
     yield Command(
         [*build.launcher, sys.executable, "-m", "pytest", *options, *selection],
         {**build.environment, "EMBERFS_BUILD": str(build.folder)},
