@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "notify.h"
+#include "origin.h"
 #include "release.h"
 
 void modification_prepare(struct call *call, const struct stat *status)
@@ -48,7 +49,7 @@ void modification_prepare_handle(struct call *call, struct handle *handle)
 
 /* Calls visit() for each open node of the call's file, without the mutex, with a handle of it. */
 static void visit_holders(struct call *call, bool skip_own,
-                          void (*visit)(struct call *call, fuse_ino_t id, struct copy *mirror,
+                          void (*visit)(struct call *call, fuse_ino_t id, struct handle *holder,
                                         const void *context),
                           const void *context)
 {
@@ -68,7 +69,7 @@ static void visit_holders(struct call *call, bool skip_own,
                                 handle->references++;
                         pthread_mutex_unlock(&tables->mutex);
                         if (handle)
-                                visit(call, id, lent ? handle->copy : NULL, context);
+                                visit(call, id, handle, context);
                         else
                                 notify_attributes(call->filesystem, id);
                         release_reference(call->filesystem, handle);
@@ -88,13 +89,35 @@ static void report(int error)
                             error_text(error));
 }
 
-static void repeat(struct call *call, fuse_ino_t id, struct copy *mirror, const void *context)
+static struct copy *mirror_of(const struct handle *holder)
+{
+        return holder->record->backing_id ? holder->copy : NULL;
+}
+
+static void announce_end(struct call *call, fuse_ino_t id, struct handle *holder,
+                         const struct modification *change)
+{
+        uint64_t end = change->resized ? change->size_bytes : change->offset + change->length;
+        AUTO_SOURCE_FILE struct source_file *file = NULL;
+        char last_byte = 0; /* Nobody reads the pages of a passthrough node. */
+
+        if (!end || id == node_index(call->tables, call->node))
+                return;
+        if (change->data && change->length)
+                last_byte = ((const char *)change->data)[change->length - 1];
+        else if (!mirror_of(holder) && (origin_get(call->filesystem, holder, false, &file) < 0 ||
+                                        source_file_read(file, &last_byte, 1, end - 1) != 1))
+                return;
+        notify_growth(call->filesystem, id, end, last_byte);
+}
+
+static void repeat(struct call *call, fuse_ino_t id, struct handle *holder, const void *context)
 {
         const struct modification *change = context;
-        uint64_t end = change->resized ? change->size_bytes : change->offset + change->length;
+        struct copy *mirror = mirror_of(holder);
 
         if (!mirror) {
-                notify_growth(call->filesystem, id, end);
+                announce_end(call, id, holder, change);
                 notify_pages(call->filesystem, id, change->resized ? 0 : change->offset,
                              change->resized ? 0 : change->length);
                 return;
@@ -103,7 +126,7 @@ static void repeat(struct call *call, fuse_ino_t id, struct copy *mirror, const 
                 report(copy_mirror_write(mirror, change->data, change->length, change->offset));
         if (change->resized)
                 report(copy_mirror_truncate(mirror, change->size_bytes));
-        notify_growth(call->filesystem, id, end);
+        announce_end(call, id, holder, change);
         notify_attributes(call->filesystem, id);
 }
 
@@ -143,8 +166,10 @@ static int refill(struct copy *mirror, struct source_file *file)
         }
 }
 
-static void restore(struct call *call, fuse_ino_t id, struct copy *mirror, const void *context)
+static void restore(struct call *call, fuse_ino_t id, struct handle *holder, const void *context)
 {
+        struct copy *mirror = mirror_of(holder);
+
         if (mirror) {
                 AUTO_SOURCE_FILE struct source_file *readable = NULL;
                 struct caller daemon = {.uid = geteuid(), .gid = getegid()};

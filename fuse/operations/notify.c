@@ -28,12 +28,14 @@ void notify_pages(struct filesystem *filesystem, fuse_ino_t id, uint64_t offset,
                                                (off_t)offset, (off_t)length);
 }
 
-void notify_growth(struct filesystem *filesystem, fuse_ino_t id, uint64_t size_bytes)
+void notify_growth(struct filesystem *filesystem, fuse_ino_t id, uint64_t size_bytes,
+                   char last_byte)
 {
-        struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
+        struct fuse_bufvec data = FUSE_BUFVEC_INIT(1);
 
+        data.buf[0].mem = &last_byte;
         (void)fuse_lowlevel_notify_store(session_libfuse(filesystem->session), id,
-                                         (off_t)size_bytes, &nothing, 0);
+                                         (off_t)size_bytes - 1, &data, 0);
 }
 
 static bool post(const struct notice *model)

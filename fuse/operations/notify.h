@@ -9,8 +9,9 @@ void notify_attributes(struct filesystem *filesystem, fuse_ino_t id);
  * calling thread runs must hold none of this node's. */
 void notify_pages(struct filesystem *filesystem, fuse_ino_t id, uint64_t offset, uint64_t length);
 /* Raises the size that the kernel has, if that is less. Page faults, splice and copy_file_range go
- * by it without asking again. Never waits. */
-void notify_growth(struct filesystem *filesystem, fuse_ino_t id, uint64_t size_bytes);
+ * by it without asking again. The only way is to store a byte, so it waits as notify_pages(). */
+void notify_growth(struct filesystem *filesystem, fuse_ino_t id, uint64_t size_bytes,
+                   char last_byte);
 /* All its pages, soon, from another thread. */
 void notify_pages_later(struct filesystem *filesystem, fuse_ino_t id);
 
