@@ -40,6 +40,22 @@ static int find_descriptor(struct call *call, struct source_file **file)
         return r == -EBADF ? 0 : r; /* It was closed meanwhile. */
 }
 
+/* Whether a closed folder keeps the caller from every name of the file. */
+static bool is_out_of_reach(struct call *call)
+{
+        struct route route;
+        struct stat status;
+
+        int r = route_begin(&route, call->filesystem, call->file, NULL);
+        if (r < 0)
+                return false;
+        do
+                r = source_stat(call->filesystem->source, &call->caller,
+                                (struct source_target){.path = route.path}, &status);
+        while (route_retry(&route, r));
+        return r == -EACCES;
+}
+
 static int alter(struct call *call, const struct alteration *alteration)
 {
         AUTO_SOURCE_FILE struct source_file *file = NULL;
@@ -49,6 +65,8 @@ static int alter(struct call *call, const struct alteration *alteration)
         int r = find_descriptor(call, &file);
         if (r < 0)
                 return r;
+        if (file && !call->handle && !origin_is_callers(call) && is_out_of_reach(call))
+                return -EACCES;
         r = route_begin(&route, call->filesystem, call->file, NULL);
         if (r < 0 && !file)
                 return r;
@@ -92,12 +110,8 @@ static int truncate_file(struct call *call, struct source_target target, uint64_
                 r = source_file_reopen(target.file, &call->caller, O_WRONLY, &own);
                 target.file = own;
         }
-        if (r == 0)
-                r = source_truncate(call->filesystem->source, &call->caller, target, size_bytes);
-        if (r == 0)
-                modification_spread(
-                        call, &(struct modification){.resized = true, .size_bytes = size_bytes});
-        return r;
+        return r < 0 ? r
+                     : source_truncate(call->filesystem->source, &call->caller, target, size_bytes);
 }
 
 static void count_writer(struct call *call, bool begins)
@@ -109,6 +123,20 @@ static void count_writer(struct call *call, bool begins)
                 call->node->writers--;
                 moves_note_write(call->tables, call->file->inode);
         }
+}
+
+static bool seems_allowed(struct call *call, struct source_target target, const struct stat *status,
+                          int fields)
+{
+        if (call->handle && handle_writes(call->handle))
+                return true;
+        if (!(fields & FUSE_SET_ATTR_SIZE)) {
+                if (call->caller.uid == 0 || call->caller.uid == status->st_uid)
+                        return true;
+                if (!(fields & FUSE_SET_ATTR_MTIME_NOW))
+                        return false;
+        }
+        return source_access(call->filesystem->source, &call->caller, target, W_OK) != -EACCES;
 }
 
 /* A new mtime is a new version as much as a new size is. */
@@ -123,12 +151,26 @@ static int set_size_and_times(struct call *call, struct source_target target,
         if (before.st_ino != call->file->inode)
                 return -ESTALE;
 
+        /* A call that the source refuses must not cost the file its copy, or anyone could evict
+         * anything. The source still has the last word. */
+        bool expected = seems_allowed(call, target, &before, fields);
+
         count_writer(call, true);
-        modification_prepare(call, &before);
+        if (expected)
+                modification_prepare(call, &before);
         if (fields & FUSE_SET_ATTR_SIZE)
                 r = truncate_file(call, target, (uint64_t)status->st_size);
-        if (r == 0 && (fields & SET_TIMES))
+        else
                 r = set_times(call, target, status, fields);
+        if (r == 0 && !expected)
+                modification_prepare(call, &before);
+        if (r == 0 && (fields & FUSE_SET_ATTR_SIZE)) {
+                modification_spread(
+                        call, &(struct modification){.resized = true,
+                                                     .size_bytes = (uint64_t)status->st_size});
+                if (fields & SET_TIMES)
+                        r = set_times(call, target, status, fields);
+        }
         count_writer(call, false);
         return r;
 }

@@ -5,6 +5,20 @@
 #include "parking.h"
 #include "vanished.h"
 
+static bool is_channel(const struct stat *status)
+{
+        return S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode);
+}
+
+/* The kernel opens a FIFO and connects to a socket without asking us, in either direction. So a
+ * caller who lacks any of those rights gets a node of their own, with nobody at its other end. */
+static bool is_kept_apart(struct call *call, const char *path, const struct stat *status)
+{
+        return is_channel(status) && status->st_uid != call->caller.uid && call->caller.uid != 0 &&
+               metadata_access(call->filesystem->metadata, &call->caller, path,
+                               S_ISFIFO(status->st_mode) ? R_OK | W_OK : W_OK, NULL) < 0;
+}
+
 void lookup_describe(struct call *call, struct node *node, const struct attributes *attributes,
                      struct fuse_entry_param *entry)
 {
@@ -18,7 +32,7 @@ void lookup_describe(struct call *call, struct node *node, const struct attribut
                 .attr = *status,
                 .attr_timeout = timeout_seconds(attributes->valid_ns),
         };
-        if (attributes->public_name && !ambiguous) {
+        if (attributes->public_name && !ambiguous && !is_channel(status)) {
                 entry->entry_timeout = entry->attr_timeout;
                 call->file->flags |= FILE_PUBLIC_NAMES;
         }
@@ -40,6 +54,7 @@ static int enter(struct call *call, const struct route *route, uint64_t hidings,
                  struct attributes *attributes, struct fuse_entry_param *entry)
 {
         struct tables *tables = call->tables;
+        bool apart = is_kept_apart(call, route->path, &attributes->status);
 
         AUTO_LOCK_TABLES(call->filesystem);
         if (route_was_overtaken(route))
@@ -49,7 +64,10 @@ static int enter(struct call *call, const struct route *route, uint64_t hidings,
                 attributes->public_name = false;
 
         struct file *file = files_bind(tables, call->file, route->name, &attributes->status, false);
-        struct node *node = file ? nodes_for_lookup(tables, file, &attributes->status) : NULL;
+        struct node *node = NULL;
+        if (file)
+                node = apart ? nodes_apart(tables, file, &attributes->status)
+                             : nodes_for_lookup(tables, file, &attributes->status);
         if (node)
                 lookup_describe(call, node, attributes, entry);
         file_release(tables, file);

@@ -10,6 +10,8 @@ void modification_prepare(struct call *call, const struct stat *status)
         struct tables *tables = call->tables;
         struct version current = version_of(status);
 
+        /* From here on, only a descriptor tells this file from a later one with its number. */
+        origin_anchor(call->filesystem, call->file);
         copies_retire(call->filesystem->copies, call->file->inode);
 
         AUTO_LOCK_TABLES(call->filesystem);

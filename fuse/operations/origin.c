@@ -16,15 +16,17 @@ struct source_file *origin_peek(struct filesystem *filesystem, struct handle *ha
 }
 
 static bool is_handles_file(struct filesystem *filesystem, struct handle *handle,
-                            const struct stat *status)
+                            const struct stat *status, bool privileged)
 {
         AUTO_LOCK_TABLES(filesystem);
         struct version opened = version_of(&handle->record->status);
         struct version found = version_of(status);
 
-        /* The inode number alone may have gone to a new file, unless we changed this one. */
-        return handle->record->flags & HANDLE_BYPASS ? opened.inode == found.inode
-                                                     : version_same_but_ctime(&opened, &found);
+        /* The inode number alone may have gone to a new file, which the opener may have no right to
+         * read. It has to do for a file that has changed, but not with the daemon's rights. */
+        if ((handle->record->flags & HANDLE_BYPASS) && !privileged)
+                return opened.inode == found.inode;
+        return version_same_but_ctime(&opened, &found);
 }
 
 static int open_path(struct filesystem *filesystem, struct handle *handle, const char *path,
@@ -39,7 +41,8 @@ static int open_path(struct filesystem *filesystem, struct handle *handle, const
         int r = source_open(filesystem->source, &caller, path, &opening, &opened, &status);
         if (!opener->groups_known)
                 caller_clear(&caller);
-        if (r == -EACCES) {
+        bool privileged = r == -EACCES;
+        if (privileged) {
                 /* The open was allowed, and a later chmod does not take that back. */
                 caller = (struct caller){.uid = geteuid(), .gid = getegid()};
                 r = source_open(filesystem->source, &caller, path, &opening, &opened, &status);
@@ -47,7 +50,7 @@ static int open_path(struct filesystem *filesystem, struct handle *handle, const
         }
         if (r < 0)
                 return r;
-        if (!is_handles_file(filesystem, handle, &status))
+        if (!is_handles_file(filesystem, handle, &status, privileged))
                 return -ESTALE;
         *file = take_pointer(&opened);
         return 0;
@@ -140,6 +143,15 @@ struct handle *origin_pick_handle(struct filesystem *filesystem, struct node *no
         if (picked)
                 picked->references++;
         return picked;
+}
+
+bool origin_is_callers(struct call *call)
+{
+        AUTO_LOCK_TABLES(call->filesystem);
+        for (struct handle *each = NULL; (each = file_step_handle(call->tables, call->file, each));)
+                if (each->record->uid == call->caller.uid)
+                        return true;
+        return false;
 }
 
 static struct handle *pick_unanchored(struct filesystem *filesystem, struct file *file,

@@ -20,3 +20,6 @@ int origin_renew(struct filesystem *filesystem, struct handle *handle, struct so
 struct handle *origin_pick_handle(struct filesystem *filesystem, struct node *node);
 /* Opens it for every handle of a file that is about to lose a name. */
 void origin_anchor(struct filesystem *filesystem, struct file *file);
+/* Whether the caller's user has the call's file open. Anyone else may have reached it by a name
+ * that the kernel still holds, and a descriptor would take them past a closed folder. */
+bool origin_is_callers(struct call *call);

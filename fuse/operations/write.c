@@ -33,6 +33,28 @@ static size_t appended_already(struct call *call, size_t length, uint64_t offset
         return 0;
 }
 
+/* The source takes each write for the opener's, and leaves root its setuid bits. So they are
+ * cleared here for a user who writes through a descriptor that root opened: a chown to nobody new
+ * does so. */
+static int prepare_change(struct call *call)
+{
+        struct handle *handle = call->handle;
+        struct stat status;
+
+        modification_prepare_handle(call, handle);
+        if (handle->record->uid != 0 || call->caller.uid == 0)
+                return 0;
+
+        int r = source_file_stat(handle->file, &status);
+        if (r < 0 || !(status.st_mode & (S_ISUID | S_ISGID)))
+                return r;
+        r = source_chown(call->filesystem->source, &(struct caller){.groups_known = true},
+                         (struct source_target){.file = handle->file}, (uid_t)-1, (gid_t)-1);
+        notify_attributes(call->filesystem, node_index(call->tables, call->node));
+        /* A source that squashes root clears them by itself. */
+        return r == -EPERM ? 0 : r;
+}
+
 static int write_file(struct call *call, const char *data, size_t length, uint64_t offset,
                       const struct fuse_file_info *info)
 {
@@ -42,7 +64,10 @@ static int write_file(struct call *call, const char *data, size_t length, uint64
 
         if (!handle->file || !handle_writes(handle))
                 return -EBADF;
-        modification_prepare_handle(call, handle);
+
+        int r = prepare_change(call);
+        if (r < 0)
+                return r;
 
         size_t done = append ? appended_already(call, length, offset, &start) : 0;
         if (done < length) {
@@ -89,8 +114,9 @@ static int allocate(struct call *call, int mode, uint64_t offset, uint64_t lengt
 
         if (!file)
                 return -EBADF;
-        modification_prepare_handle(call, call->handle);
-        int r = source_file_allocate(file, mode, offset, length);
+        int r = prepare_change(call);
+        if (r == 0)
+                r = source_file_allocate(file, mode, offset, length);
         if (r == 0)
                 r = source_file_stat(file, &status);
         if (r < 0)
@@ -133,7 +159,10 @@ static int copy_range(struct call *call, uint64_t from_id, uint64_t from_offset,
         /* On this the kernel copies by reading and writing, so that we see the bytes. */
         if (!from || !call->handle->file || modification_has_mirrors(call))
                 return -EOPNOTSUPP;
-        modification_prepare_handle(call, call->handle);
+
+        int r = prepare_change(call);
+        if (r < 0)
+                return r;
 
         ssize_t count = source_file_copy(from, from_offset, call->handle->file, offset,
                                          MIN(length, MAX_COPY_BYTES));

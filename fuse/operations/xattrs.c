@@ -36,7 +36,8 @@ static ssize_t ask(struct call *call, const struct query *query)
 
         call->handle = origin_pick_handle(call->filesystem, call->node);
         ssize_t r = ask_by_name(call, query);
-        if (!call->handle || (r != -ENOENT && r != -ESTALE && r != -EACCES))
+        if (!call->handle ||
+            (r != -ENOENT && r != -ESTALE && (r != -EACCES || !origin_is_callers(call))))
                 return r;
 
         AUTO_SOURCE_FILE struct source_file *file = origin_peek(call->filesystem, call->handle);

@@ -135,6 +135,15 @@ struct node *nodes_for_lookup(struct tables *tables, struct file *file, const st
         return node;
 }
 
+struct node *nodes_apart(struct tables *tables, struct file *file, const struct stat *status)
+{
+        struct node *node = replace(tables, file, NULL, status);
+
+        if (node)
+                node->flags |= NODE_RETIRED;
+        return node;
+}
+
 /* Whether the node's handles would put the same bytes into its page cache as the new one. */
 static bool handles_agree(const struct handle *first, const struct handle *handle)
 {

@@ -13,6 +13,8 @@ void nodes_adopt(struct tables *tables);
 /* The node that a lookup which saw this status gives out, or NULL if the table is full. It has not
  * been counted: count it, or collect it. */
 struct node *nodes_for_lookup(struct tables *tables, struct file *file, const struct stat *status);
+/* The same, but one that no other lookup gives out. */
+struct node *nodes_apart(struct tables *tables, struct file *file, const struct stat *status);
 /* The same for a handle that is being opened. */
 struct node *nodes_for_open(struct tables *tables, struct file *file, const struct handle *handle);
 
