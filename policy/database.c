@@ -3,6 +3,7 @@
 #include "policy/database.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/table.h"
 
+#define VFS_NAME "unix-excl"
 #define BUSY_TIMEOUT_MS 250
 #define PAGE_BYTES 4096
 #define WAL_FRAME_BYTES (PAGE_BYTES + 24)
@@ -216,15 +218,33 @@ static int configure(struct database *database, unsigned cache_kib)
         return result == -EINVAL ? -EUCLEAN : result;
 }
 
+static int keep_path(sqlite3_vfs *vfs, const char *path, int room, char *kept)
+{
+        return snprintf(kept, (size_t)room, "%s", path) < room ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+/* SQLite would turn a path through /proc/self/fd back into the folder's name, which whoever owns a
+ * folder above it can point elsewhere. The VFS is changed in place, since it acts by its name. */
+static void stop_resolving_paths(void)
+{
+        sqlite3_vfs *vfs = sqlite3_vfs_find(VFS_NAME);
+
+        if (vfs)
+                vfs->xFullPathname = keep_path;
+}
+
 int database_open(const char *path, const struct database_format *format, unsigned cache_kib,
                   struct database **opened)
 {
+        static pthread_once_t prepared = PTHREAD_ONCE_INIT;
         int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (format ? SQLITE_OPEN_CREATE : 0);
         struct database *database = calloc(1, sizeof(*database));
 
         if (!database)
                 return -ENOMEM;
-        int result = error_of(sqlite3_open_v2(path, &database->connection, flags, "unix-excl"));
+        pthread_once(&prepared, stop_resolving_paths);
+
+        int result = error_of(sqlite3_open_v2(path, &database->connection, flags, VFS_NAME));
         if (result == 0)
                 result = configure(database, cache_kib);
         if (result == 0)
