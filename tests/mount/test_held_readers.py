@@ -1,0 +1,34 @@
+"""A reader that has held a file since before its changes follows its size."""
+
+import os
+
+import pytest
+
+
+@pytest.fixture
+def held(source, mount, passthrough):
+    """A warm file's path, and a descriptor that reads it."""
+    source.write("file", 5000)
+    path = mount(source).warm("file")
+    with open(path, "rb") as file:
+        yield path, file.fileno()
+
+
+@pytest.mark.parametrize("by", ["write", "truncate"])
+def test_copy_file_range_reaches_a_part_that_is_new(held, by):
+    path, reader = held
+    with open(path, "r+b") as writer:
+        if by == "write":
+            os.pwrite(writer.fileno(), b"new", 99_997)
+        else:
+            writer.truncate(100_000)
+        assert os.copy_file_range(reader, writer.fileno(), 10, 99_997, 0) == 3
+    assert os.pread(reader, 3, 0) == (b"new" if by == "write" else bytes(3))
+
+
+def test_the_size_follows_one_change_after_another(held):
+    path, reader = held
+    for size in (3000, 200_000, 100, 70_000):
+        path.write_bytes(b"x" * size)
+        assert os.fstat(reader).st_size == size
+        assert os.pread(reader, 10, size - 1) == b"x"
