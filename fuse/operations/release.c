@@ -4,6 +4,9 @@
 #include "locks.h"
 #include "operations.h"
 
+#define STRAGGLER_PAUSE_NS (MILLISECOND_NS / 10)
+#define STRAGGLER_PAUSES 20000
+
 void release_resources(struct filesystem *filesystem, struct handle *handle)
 {
         source_file_unref(take_pointer(&handle->file));
@@ -51,14 +54,27 @@ void release_handle(struct filesystem *filesystem, struct handle *handle)
         release_reference(filesystem, handle);
 }
 
+/* A call lets go of its handle only after it has answered, so RELEASE can overtake it. The source
+ * file must be closed when RELEASE ends: see request_await_releases(). Needs the mutex. */
+static void await_answered_calls(struct filesystem *filesystem, struct handle *handle)
+{
+        for (unsigned i = 0; i < STRAGGLER_PAUSES && handle->file && handle->references > 1; i++) {
+                pthread_mutex_unlock(&filesystem->tables.mutex);
+                clock_sleep(STRAGGLER_PAUSE_NS);
+                pthread_mutex_lock(&filesystem->tables.mutex);
+        }
+}
+
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
 {
         struct filesystem *filesystem = fuse_req_userdata(request);
 
         pthread_mutex_lock(&filesystem->tables.mutex);
         struct handle *handle = handles_find(&filesystem->tables, info->fh);
-        if (handle)
+        if (handle) {
                 handle_confirm_pages(&filesystem->tables, handle);
+                await_answered_calls(filesystem, handle);
+        }
         pthread_mutex_unlock(&filesystem->tables.mutex);
 
         if (handle && info->flock_release)
