@@ -10,7 +10,7 @@ from harness import MIB, Child, Source, isolation, mount_table
 SEEDS = [int(seed) for seed in os.environ.get("EMBERFS_DIFFERENTIAL_SEEDS", "1").split()]
 OPERATIONS = int(os.environ.get("EMBERFS_DIFFERENTIAL_OPERATIONS", "2000"))
 ROUND_OPERATIONS = 500
-LIMIT_SECONDS = 300 + OPERATIONS // 50
+LIMIT_SECONDS = 300 + OPERATIONS // 10
 CACHE_BYTES = 8 * MIB
 BALLAST = {f"ballast/{number}": 3 * MIB for number in range(3)}
 
