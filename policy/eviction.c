@@ -1,66 +1,185 @@
-#include "policy/eviction.h"
+/* The order of the items (V1), and the admission rule. */
+#include "eviction_internal.h"
 
-#include <stdatomic.h>
-#include <stddef.h>
+/* Idle data stops giving way while it is read again a quarter as often as it leaves: the job that
+ * had paused is back. The allowance is for files that the next job shares with the last. */
+#define REVIVAL_WEIGHT 4
+#define REVIVAL_ALLOWANCE_SHARE 16
 
-void eviction_init(struct eviction *eviction)
+static struct lane *lane_of(const struct eviction *eviction, const struct eviction_item *item)
 {
-        eviction->ends.older = &eviction->ends;
-        eviction->ends.newer = &eviction->ends;
+        return eviction->lanes.at[item->lane - 1];
 }
 
 bool eviction_holds(const struct eviction_item *item)
 {
-        return item->newer != NULL;
+        return item->lane != 0;
 }
 
-static void insert_after(struct eviction_item *older, struct eviction_item *item)
+static void link_item(struct lane *lane, struct eviction_item *item)
 {
+        uint64_t oldest_ms = lane->ends.newer->read_ms;
+        uint64_t newest_ms = lane->ends.older->read_ms;
+        uint64_t read_ms = item->read_ms;
+        bool is_old = read_ms == 0 || (read_ms < newest_ms && 2 * read_ms <= oldest_ms + newest_ms);
+        struct eviction_item *older = is_old ? &lane->ends : lane->ends.older;
+
         item->older = older;
         item->newer = older->newer;
         older->newer->older = item;
         older->newer = item;
+        if (older == &lane->ends)
+                lane_settle(lane);
 }
 
-void eviction_add(struct eviction *eviction, struct eviction_item *item)
+static void unlink_item(struct lane *lane, struct eviction_item *item)
 {
-        insert_after(eviction->ends.older, item);
-}
-
-void eviction_restore(struct eviction *eviction, struct eviction_item *item)
-{
-        insert_after(&eviction->ends, item);
-}
-
-void eviction_remove(struct eviction *eviction, struct eviction_item *item)
-{
-        if (!eviction_holds(item))
+        if (!item->newer)
                 return;
         item->older->newer = item->newer;
         item->newer->older = item->older;
-        *item = (struct eviction_item){0};
+        if (item->older == &lane->ends)
+                lane_settle(lane);
+        item->older = NULL;
+        item->newer = NULL;
 }
 
-void eviction_read(struct eviction *eviction, struct eviction_item *item)
+static void count_item(struct eviction_group *group, int64_t count, uint64_t size_bytes)
+{
+        int64_t bytes = count * (int64_t)size_bytes;
+
+        eviction_expect(group, bytes);
+        group->bytes += (uint64_t)bytes;
+        group->item_count += (uint64_t)count;
+        group->eviction->item_count += (uint64_t)count;
+        if (group->pinned)
+                group->eviction->pinned_bytes += (uint64_t)bytes;
+}
+
+void group_note_activity(struct eviction_group *group, uint64_t now_ms)
+{
+        if (now_ms >= group->active_ms + EVICTION_IDLE_MS) {
+                group->idle_until_ms = group->active_ms;
+                group->revived_count = 0;
+                group->departed_count = 0;
+        }
+        if (now_ms > group->active_ms)
+                group->active_ms = now_ms;
+}
+
+static void join(struct lane *lane, struct eviction_item *item, uint64_t bytes)
+{
+        item->lane = lane->ends.lane;
+        count_item(lane->group, 1, bytes);
+        if (item->read_ms > lane->group->active_ms)
+                lane->group->active_ms = item->read_ms;
+}
+
+void eviction_add(struct eviction_group *group, unsigned disk, struct eviction_item *item,
+                  uint64_t bytes, uint64_t read_ms)
+{
+        item->read_ms = read_ms;
+        join(&group->lanes[disk], item, bytes);
+        link_item(&group->lanes[disk], item);
+}
+
+void eviction_remove(struct eviction *eviction, struct eviction_item *item, uint64_t bytes)
 {
         if (!eviction_holds(item))
                 return;
-        eviction_remove(eviction, item);
-        eviction_add(eviction, item);
+
+        struct lane *lane = lane_of(eviction, item);
+
+        lane->group->departed_count += item->read_ms <= lane->group->idle_until_ms;
+        unlink_item(lane, item);
+        count_item(lane->group, -1, bytes);
+        *item = (struct eviction_item){0};
 }
 
-bool eviction_pass_enters(struct eviction_pass *pass, uint64_t key)
+void eviction_move(struct eviction_group *group, struct eviction_item *item, uint64_t bytes)
 {
-        return atomic_exchange_explicit(&pass->last_key, key, memory_order_relaxed) != key;
+        if (!eviction_holds(item))
+                return;
+
+        struct lane *from = lane_of(group->eviction, item);
+        bool is_held = !item->newer;
+
+        if (from->group == group)
+                return;
+        unlink_item(from, item);
+        count_item(from->group, -1, bytes);
+        join(&group->lanes[from->disk], item, bytes);
+        if (!is_held)
+                link_item(&group->lanes[from->disk], item);
 }
 
-bool eviction_may_displace(struct eviction *eviction, uint64_t key)
+/* Returns the item's lane, which it has left. */
+static struct lane *take_as_read(struct eviction *eviction, struct eviction_item *item,
+                                 uint64_t now_ms)
 {
-        /* By recency alone, what is being read is always hotter than what is cached. */
-        return eviction_next_victim(eviction) != NULL;
+        struct lane *lane = lane_of(eviction, item);
+
+        group_note_activity(lane->group, now_ms);
+        lane->group->revived_count += item->read_ms <= lane->group->idle_until_ms;
+        unlink_item(lane, item);
+        item->read_ms = now_ms;
+        return lane;
 }
 
-struct eviction_item *eviction_next_victim(struct eviction *eviction)
+void eviction_read(struct eviction *eviction, struct eviction_item *item, uint64_t now_ms)
 {
-        return eviction->ends.newer == &eviction->ends ? NULL : eviction->ends.newer;
+        if (item->newer)
+                eviction_let_go(eviction, item, now_ms);
+}
+
+void eviction_hold(struct eviction *eviction, struct eviction_item *item, uint64_t now_ms)
+{
+        if (eviction_holds(item))
+                take_as_read(eviction, item, now_ms);
+}
+
+void eviction_let_go(struct eviction *eviction, struct eviction_item *item, uint64_t now_ms)
+{
+        if (eviction_holds(item))
+                link_item(take_as_read(eviction, item, now_ms), item);
+}
+
+void eviction_release(struct eviction *eviction, struct eviction_item *item)
+{
+        if (!eviction_holds(item) || !item->newer)
+                return;
+        unlink_item(lane_of(eviction, item), item);
+        item->read_ms = 0;
+        link_item(lane_of(eviction, item), item);
+}
+
+struct eviction_item *eviction_next_victim(struct eviction *eviction, unsigned disk)
+{
+        return lane_oldest(eviction->heaps[disk].at[0]);
+}
+
+bool eviction_is_spent(struct eviction *eviction, const struct eviction_item *item, uint64_t now_ms)
+{
+        const struct eviction_group *group = lane_of(eviction, item)->group;
+
+        if (item->read_ms == 0 || now_ms >= group->active_ms + EVICTION_IDLE_MS)
+                return true;
+        return item->read_ms <= group->idle_until_ms &&
+               group->revived_count * REVIVAL_WEIGHT <=
+                       group->departed_count + group->item_count / REVIVAL_ALLOWANCE_SHARE;
+}
+
+bool eviction_gives_way(const struct eviction_item *victim,
+                        const struct eviction_newcomer *newcomer)
+{
+        struct eviction *eviction = newcomer->group->eviction;
+        int priority = newcomer->group->rule->terms.priority;
+        int victim_priority = lane_of(eviction, victim)->priority;
+
+        if (victim->read_ms == 0 || newcomer->group->pinned)
+                return true;
+        if (priority != victim_priority)
+                return priority > victim_priority;
+        return newcomer->wanted_since_ms > victim->read_ms ||
+               eviction_is_spent(eviction, victim, newcomer->now_ms);
 }

@@ -1,6 +1,8 @@
 policy_sources = []
 policy_sources += files('database.c', 'eviction.c')
 
+policy_sources += files('eviction_group.c', 'eviction_heap.c', 'eviction_history.c')
+
 policy_needs = [base, sqlite]
 policy = declare_dependency(
   link_with: static_library('policy-layer', policy_sources, dependencies: policy_needs),

@@ -14,17 +14,11 @@
 
 /* A read_stream's words. */
 enum {
-        WORD_PASS,
         WORD_FRONTIER,    /* The furthest byte of the current run. */
         WORD_RUN_BYTES,   /* Read in that run. */
         WORD_TOTAL_BYTES, /* Read in all. */
         WORD_NEXT_INDEX,  /* The first extent that the run has not asked for. */
 };
-
-struct eviction_pass *ahead_pass(struct read_stream *stream)
-{
-        return (struct eviction_pass *)&stream->words[WORD_PASS];
-}
 
 static void follow(_Atomic uint64_t *words, uint64_t offset, size_t length)
 {

@@ -11,7 +11,6 @@ static void init_shelf(struct copies *copies, unsigned disk)
 
         shelf->copies = copies;
         shelf->disk = disk;
-        eviction_init(&shelf->order);
         TAILQ_INIT(&shelf->unrecorded);
         clock_condition_init(&shelf->reclaim_wanted);
         clock_condition_init(&shelf->record_wanted);
@@ -38,7 +37,8 @@ int copies_create(const struct settings *settings, struct store *store, struct c
         copies->fetchers = pool_create("fetch", FETCH_THREADS);
         copies->writers = pool_create("cache-write", WRITE_THREADS_A_DISK * copies->shelf_count);
         copies->verifiers = pool_create("verify", VERIFY_THREADS);
-        if (!copies->fetchers || !copies->writers || !copies->verifiers) {
+        copies->order = eviction_create(copies->shelf_count);
+        if (!copies->order || !copies->fetchers || !copies->writers || !copies->verifiers) {
                 copies_destroy(copies);
                 return -ENOMEM;
         }
@@ -158,6 +158,7 @@ void copies_destroy(struct copies *copies)
         sums_trim(copies, 0);
         while (copies->spare_count > 0)
                 free(copies->spare_buffers[--copies->spare_count]);
+        eviction_destroy(copies->order);
         table_clear(&copies->by_inode);
         table_clear(&copies->fills);
         table_clear(&copies->sums);

@@ -15,6 +15,7 @@ struct copy *copy_create(struct copies *copies, const struct version *version)
                 return NULL;
         copy->copies = copies;
         copy->version = *version;
+        copy->group = eviction_default_group(copies->order);
         copy->references = 1;
         return copy;
 }
@@ -139,7 +140,7 @@ void copy_doom(struct copy *copy)
                 return;
         for (uint32_t i = 0; copy->stored_count > 0; i++) {
                 if (extent_is_stored(copy, i)) {
-                        eviction_remove(&copy_shelf(copy)->order, &copy->extents[i].item);
+                        order_remove(copy, i);
                         extent_set_state(copy, i, EXTENT_LEAVING);
                 }
         }

@@ -74,6 +74,8 @@ int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose, str
         sums->index = index;
         fill->sums = take_pointer(&sums);
         fill->copy = copy_hold(copy);
+        fill->group = copy->group;
+        eviction_expect(fill->group, (int64_t)length);
         fill->index = index;
         fill->length = length;
         fill->references = 2; /* The caller's, and the table's. */
@@ -110,6 +112,7 @@ void fill_end(struct fill *fill, int error)
         fill->state = FILL_ENDED;
         fill->error = error;
         table_remove(&copies->fills, &fill->entry);
+        eviction_expect(fill->group, -(int64_t)fill->length);
         copies->flight_bytes -= cost_of(fill->length);
         copy_shelf(copy)->pending_bytes -= extent_footprint(copy, fill->index);
         pthread_cond_broadcast(&fill->advanced);

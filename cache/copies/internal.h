@@ -9,7 +9,7 @@
  *     the check fails, the extent's generation tells eviction from damage.
  * E4: a copy holds bytes of one version, which the source still had after they were read.
  * E5: the store is charged for exactly the extents that are not EXTENT_ABSENT, and for grown_mib.
- * E6: an extent is in the eviction order if it is stored and its copy is not lent.
+ * E6: an extent is in the eviction order if it is stored, and held there while its copy is lent.
  * E7: a doomed copy counts as empty. Its disk's reclaimer unlinks the file once no loan is left,
  *     and the copy may then fill again under a new id. One that is doomed and lent is retired.
  * E8: a batch of catalog changes is built and submitted in one hold of the mutex, so the catalog
@@ -58,13 +58,14 @@ struct extent {
         bool fetched; /* A fill holds the data, on its way to the disk. */
 };
 
-/* A million of these lie idle: with one extent it is 120 bytes. */
+/* A million of these lie idle: with one extent it is 136 bytes. */
 struct copy {
         struct table_entry entry; /* By inode, unless retired. */
         struct copies *copies;
-        struct version version; /* Only ctime changes. */
-        uint64_t id;            /* 0 while there is no file */
-        char *path;             /* Only while referenced. */
+        struct version version;       /* Only ctime changes. */
+        uint64_t id;                  /* 0 while there is no file */
+        char *path;                   /* Only while referenced. */
+        struct eviction_group *group; /* Change it with order_regroup(). */
         uint32_t references;
         uint32_t loans;
         uint32_t stored_count;
@@ -119,9 +120,10 @@ struct fill {
         struct task write_task;
         pthread_cond_t advanced;
         struct copy *copy;
-        struct source_file *file; /* fetch_task's */
-        LIST_ENTRY(fill) holding; /* Until fetch_task has let go of the file. */
-        struct sums *sums;        /* Until the extent is stored. */
+        struct eviction_group *group; /* Which expects its bytes. */
+        struct source_file *file;     /* fetch_task's */
+        LIST_ENTRY(fill) holding;     /* Until fetch_task has let go of the file. */
+        struct sums *sums;            /* Until the extent is stored. */
         char *data;
         size_t length;
         uint32_t index;
@@ -140,7 +142,6 @@ struct shelf {
         uint64_t loaded_id;   /* Rows up to this one are in memory. */
         struct table claimed; /* Ids taken ahead of the load, which it and the sweep leave alone. */
 
-        struct eviction order;
         struct copy *doomed;
         struct copy *stuck;     /* Doomed, but the unlink failed. */
         uint64_t pending_bytes; /* In fills. */
@@ -186,6 +187,7 @@ struct copies {
         pthread_cond_t changed; /* Background work has advanced. */
         bool stopping;
         unsigned flushing_count;
+        struct eviction *order;
         struct table by_inode;
         struct table fills;
         LIST_HEAD(, fill) holding_fills;
@@ -321,7 +323,19 @@ void fill_end(struct fill *fill, int error);
 void fill_release(struct fill *fill);
 
 void ahead_advance(const struct copy_read *read, size_t length);
-struct eviction_pass *ahead_pass(struct read_stream *stream);
+
+/* The eviction order's clock. */
+uint64_t order_now_ms(void);
+void order_add(struct copy *copy, uint32_t index, uint64_t read_ms);
+void order_remove(struct copy *copy, uint32_t index);
+void order_read(struct copy *copy, uint32_t index);
+/* Applies eviction_hold(), eviction_let_go() or eviction_read() to all that is stored. */
+void order_apply(struct copy *copy,
+                 void (*apply)(struct eviction *, struct eviction_item *, uint64_t));
+void order_regroup(struct copy *copy, struct eviction_group *group);
+/* All that is stored goes first, and gives way at once. */
+void order_release(struct copy *copy);
+struct copy *order_copy_of(struct eviction_item *item, uint32_t *index);
 
 /* Delivers a stored piece, and says how much of it was fresh. On an error, nothing. Waits. */
 int stored_read(const struct piece *piece, size_t *fresh_bytes);

@@ -4,19 +4,14 @@
 static void take_loan(struct copy *copy)
 {
         copy_hold(copy);
-        if (copy->loans++ > 0)
-                return;
-        for (uint32_t i = 0; i < copy_extent_count(copy); i++)
-                if (extent_is_stored(copy, i))
-                        eviction_remove(&copy_shelf(copy)->order, &copy->extents[i].item);
+        if (copy->loans++ == 0)
+                order_apply(copy, eviction_hold);
 }
 
 static void end_loan(struct copy *copy)
 {
         if (--copy->loans == 0) {
-                for (uint32_t i = 0; i < copy_extent_count(copy); i++)
-                        if (extent_is_stored(copy, i))
-                                eviction_add(&copy_shelf(copy)->order, &copy->extents[i].item);
+                order_apply(copy, eviction_let_go);
                 if (copy->doomed)
                         reclaim_queue(copy);
         }

@@ -38,7 +38,7 @@ static int request(struct preload *preload, uint32_t index)
 
         if (extent_is_stored(copy, index)) {
                 /* Keeps the rest of the file from displacing it. */
-                eviction_read(&copy_shelf(copy)->order, &copy->extents[index].item);
+                order_read(copy, index);
                 return 0;
         }
         if (preload->begun_count - preload->ended_count == WINDOW_EXTENTS)

@@ -60,14 +60,13 @@ static int read_through(struct copies *copies, const struct copy_read *read)
 }
 
 /* Waits. */
-static int read_stored(const struct piece *piece, struct read_stream *stream)
+static int read_stored(const struct piece *piece)
 {
         struct copy *copy = piece->copy;
         struct delivery delivery = {copy->copies->counters, 0, piece};
         struct piece counted = *piece;
 
-        if (!stream || eviction_pass_enters(ahead_pass(stream), extent_key(copy, piece->index)))
-                eviction_read(&copy_shelf(copy)->order, &copy->extents[piece->index].item);
+        order_read(copy, piece->index);
         counted.deliver = count_and_deliver;
         counted.context = &delivery;
         return stored_read(&counted, &delivery.fresh_bytes);
@@ -115,7 +114,7 @@ static bool read_cached(const struct piece *piece, const struct copy_read *read)
 
         for (unsigned failures = 0; failures < ATTEMPTS && !copy->retired;) {
                 if (extent_is_stored(copy, piece->index)) {
-                        if (read_stored(piece, read->stream) == 0)
+                        if (read_stored(piece) == 0)
                                 return true;
                         failures++;
                         continue;

@@ -165,19 +165,19 @@ static bool evict(struct shelf *shelf, uint64_t wanted_bytes)
         size_t count = 0;
 
         for (unsigned i = 0; i < ROUND_ITEMS && freed_bytes < wanted_bytes &&
-                             (item = eviction_next_victim(&shelf->order));
+                             (item = eviction_next_victim(shelf->copies->order, shelf->disk));
              i++) {
-                struct extent *extent = CONTAINER_OF(item, struct extent, item);
-                struct copy *copy = CONTAINER_OF(extent - extent->index, struct copy, extents);
-                uint64_t bytes = extent_length(copy, extent->index);
+                uint32_t index;
+                struct copy *copy = order_copy_of(item, &index);
+                uint64_t bytes = extent_length(copy, index);
 
                 if (copy->ever_lent || copy->stored_count == 1) {
                         bytes = copy_stored_bytes(copy);
                         copy_doom(copy);
                 } else {
-                        eviction_remove(&shelf->order, item);
-                        extent_set_state(copy, extent->index, EXTENT_LEAVING);
-                        victims[count++] = (struct victim){copy_hold(copy), extent->index};
+                        order_remove(copy, index);
+                        extent_set_state(copy, index, EXTENT_LEAVING);
+                        victims[count++] = (struct victim){copy_hold(copy), index};
                 }
                 counter_add(shelf->copies->counters, COUNTER_EVICTED_BYTES, bytes);
                 freed_bytes += store_footprint(shelf->copies->store, shelf->disk, bytes);

@@ -35,10 +35,10 @@ bool room_admits(struct copy *copy, uint32_t index, enum fill_purpose purpose)
         if (clock_monotonic_ns() < shelf->refusing_until_ns)
                 return false;
         /* What is on its way in or out is not in the order, but will give way. */
-        if (!eviction_next_victim(&shelf->order))
+        if (!eviction_next_victim(copy->copies->order, copy->disk))
                 return shelf->pending_bytes > 0 || shelf->doomed || shelf->reclaiming ||
                        usage.lingering_bytes > 0;
-        return eviction_may_displace(&shelf->order, extent_key(copy, index));
+        return true;
 }
 
 int room_reserve(struct shelf *shelf, uint64_t bytes)

@@ -64,7 +64,7 @@ static void publish(struct fill *fill)
         struct copy *copy = fill->copy;
 
         extent_set_state(copy, fill->index, EXTENT_WRITTEN);
-        eviction_add(&copy_shelf(copy)->order, &copy->extents[fill->index].item);
+        order_add(copy, fill->index, order_now_ms());
         record_queue(copy, take_pointer(&fill->sums));
         if (copy_is_whole(copy) && !copy->seal)
                 seal_renew(copy);
