@@ -77,7 +77,7 @@ def test_a_program_runs_only_for_those_who_may_also_read_it(plain_source, mount)
 
 
 @pytest.mark.parametrize(("folder_mode", "error"), [(0o755, None), (0o700, errno.EACCES)])
-def test_fifos_and_sockets_are_as_private_as_their_folder(plain_source, mount, folder_mode, error):
+def test_a_stranger_gets_a_fifo_or_socket_with_no_peer(plain_source, mount, folder_mode, error):
     folder = mount(plain_source) / "folder"
     folder.mkdir(folder_mode)
     os.chown(folder, ALICE.uid, ALICE.gid)
@@ -91,7 +91,7 @@ def test_fifos_and_sockets_are_as_private_as_their_folder(plain_source, mount, f
         server.bind(str(folder / "socket"))
         server.listen()
         (folder / "socket").chmod(0o600)
-        assert as_user(BOB, error_of, connect) == error
+        assert as_user(BOB, error_of, connect) == (error or errno.ECONNREFUSED)
 
 
 def test_a_fifo_is_not_joined_to_the_sources(plain_source, mount):
