@@ -15,7 +15,7 @@
 #include "policy/rules.h"
 
 /* Every file of the ledger lies in a cache folder itself, under a name that begins so. */
-#define LEDGER_NAME "policy"
+#define LEDGER_NAME "policy.db"
 
 struct ledger;
 
@@ -33,7 +33,7 @@ struct ledger_pin {
         size_t files_bytes;
 };
 
-/* disk_fds has one folder for each of settings->caches, or -1; they stay the caller's and must
+/* disk_fds has one folder for each of settings->caches, or -1; both stay the caller's and must
  * outlive the ledger. A damaged copy is kept aside and logged, and with no sound one the ledger
  * is empty. Fails only with -EPROTONOSUPPORT, for a newer format, or -ENOMEM. */
 int ledger_open(const struct settings *settings, const int *disk_fds, struct ledger **ledger,

@@ -12,8 +12,10 @@
 #include "base/options.h"
 #include "policy/treatment.h"
 
-#define RULE_MAX_EXPRESSION_BYTES 4096
+#define RULE_MAX_BYTES 4096
 #define RULES_MAX_COUNT 256
+/* Bounds the work of an open, and lets a whole set fit in one control request. */
+#define RULES_MAX_TOTAL_BYTES (30 * KIB)
 #define RULES_MAX_FILE_BYTES (2 * MIB)
 
 /* What an expression may ask about, as bits. */
@@ -47,7 +49,18 @@ struct rule_warnings {
 struct rule;
 struct rule_set;
 
-/* The options of a rule, which follow its action. */
+/* The options that follow a rule's action. The last is for `policy add`: no rule's line has it. */
+// clang-format off
+#define RULE_OPTION_ROWS \
+        {"priority", "N", "From -100 to 100; lower ones are evicted first", NULL}, \
+        {"quota", "SIZE", "The most that this rule's files may take", NULL}, \
+        {"quota-per-user", "SIZE", "The most that each user's files of this rule may take", NULL}, \
+        {"admit-after", "N", "Read through until a file has been opened this often", NULL}, \
+        {"expire", "TIME", "Drop a file that has gone unread this long", NULL}, \
+        {"revalidate", "always|TIME|never", "Freshness of these paths", NULL}, \
+        {"on-write", NULL, "Keep what is written through the mount", NULL}, \
+        {"first", NULL, "Put the rule before the others", NULL}
+// clang-format on
 extern const struct option_row rule_options[];
 
 /* Reads "EXPRESSION ACTION [options]". Returns -EINVAL or -ENOMEM. */
@@ -57,7 +70,13 @@ int rule_parse(const char *line, const struct rule_warnings *warnings, struct ru
 void rule_release(struct rule *rule);
 /* The line that rule_parse() turns into this rule again. Equal rules have equal lines. */
 const char *rule_line(const struct rule *rule);
+/* How much of the line is the expression. */
+size_t rule_expression_bytes(const struct rule *rule);
+/* "cache", "bypass" or "pin". */
+const char *rule_action(const struct rule *rule);
 bool rule_matches(const struct rule *rule, const struct rule_subject *subject);
+/* Writes the conditions that made it match, or the first that failed in each alternative. */
+void rule_explain(const struct rule *rule, const struct rule_subject *subject, FILE *out);
 
 /* Sets. Ids start at 1, and a set's descendants never give one to another rule. */
 struct rule_set *rule_set_hold(struct rule_set *set);
@@ -91,7 +110,7 @@ int64_t rule_set_revalidate_passage(const struct rule_set *set, const char *fold
 
 /* Each of these leaves `set` alone and makes a new one, which the caller releases. */
 
-/* The new rule's id is the new set's last. -E2BIG past RULES_MAX_COUNT, -EEXIST for a repeat. */
+/* The new rule's id is the new set's last. -E2BIG past the limits, -EEXIST for a repeat. */
 int rule_set_add(const struct rule_set *set, struct rule *rule, bool first,
                  struct rule_set **changed, struct failure *failure);
 /* -ENOENT if no rule has this id. */

@@ -1,0 +1,1 @@
+policy_sources += files('ledger.c', 'replica.c', 'rows.c')
