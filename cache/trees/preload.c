@@ -103,7 +103,8 @@ static int fetch(struct load *load, const struct version *version, uint64_t miss
         if (result < 0)
                 return result;
 
-        struct copy_request request = {version_of(&status), visit->path, visit->caller};
+        struct copy_request request = {
+                .version = version_of(&status), .path = visit->path, .caller = visit->caller};
         if (!version_equal(&request.version, version))
                 return -ESTALE;
         load->readable = true;

@@ -45,8 +45,9 @@ static int check_current_file(struct visit *visit)
                 return result;
 
         /* Attaching retires the inode's other versions. */
-        struct copy_request request = {version_of(&visit->attributes.status), visit->path,
-                                       visit->caller};
+        struct copy_request request = {.version = version_of(&visit->attributes.status),
+                                       .path = visit->path,
+                                       .caller = visit->caller};
         copy_unref(copies_attach(visit->cache->copies, &request));
         visit_count_file(visit);
         visit_count_cached(visit);

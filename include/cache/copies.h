@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "cache/source.h"
 #include "cache/version.h"
+#include "policy/treatment.h"
 
 #define EXTENT_BYTES MIB
 
@@ -27,12 +28,14 @@ void copies_destroy(struct copies *copies);
 struct copy_request {
         struct version version;
         const char *path;
-        struct caller *caller;
+        struct caller *caller; /* Whose quota a new copy counts against. */
+        struct treatment treatment;
 };
 
 /* The copy of this version, begun if there is none; copies of the inode's other versions are
  * retired. Fetches nothing, and costs no disk or catalog write. Returns NULL for a file that is
- * to be read through, such as one that has not settled. */
+ * to be read through, such as one that has not settled. The treatment becomes the copy's, and a
+ * new one is recorded in the background. A bypass drops what is cached, unless that is pinned. */
 struct copy *copies_attach(struct copies *copies, const struct copy_request *request);
 /* The same, but begins and retires nothing. */
 struct copy *copies_find(struct copies *copies, const struct version *version);
@@ -111,6 +114,34 @@ void copies_carry_over(struct copies *copies, const struct version *before,
  * writes zeros. */
 int copy_mirror_write(struct copy *copy, const void *data, uint64_t length, uint64_t offset);
 int copy_mirror_truncate(struct copy *copy, uint64_t size_bytes);
+
+/* Trees. A copy is found under the path that it was last opened by, or renamed to. These calls page
+ * through the catalog, so they take time in proportion to the tree, and hold up no reader. */
+
+struct copy_review {
+        const char *path;
+        struct version version;
+        uid_t user; /* who is charged for it */
+        uint64_t cached_bytes;
+        /* The outcome. It comes in with the present rule_id, pinned, priority, quotas and expiry.
+         */
+        struct treatment treatment;
+        bool release; /* Unless it is pinned, it goes first and gives way at once. */
+        bool evict;   /* Unless it is pinned, it goes now. So does a bypass. */
+};
+
+/* Calls review() on this thread, with no lock held, for each copy with data at or under the path,
+ * and applies the outcome. Any result but 0 from it ends the walk, and is returned. *evicted_bytes,
+ * which may be NULL, rises by what was dropped; the space comes back in the background. */
+int copies_reclassify(struct copies *copies, const char *tree,
+                      int (*review)(void *context, struct copy_review *review), void *context,
+                      uint64_t *evicted_bytes);
+/* Drops all that is not pinned at or under the path. Checks no permission. */
+int copies_evict(struct copies *copies, const char *tree, uint64_t *evicted_bytes);
+/* A folder was renamed, or with exchange, swapped with another name. Waits for no disk. */
+void copies_rename_tree(struct copies *copies, const char *from, const char *to, bool exchange);
+/* The most that can be pinned in all, what is pinned already included. Never blocks on I/O. */
+uint64_t copies_pin_capacity_bytes(struct copies *copies);
 
 struct copies_usage {
         uint64_t cached_bytes;

@@ -105,8 +105,10 @@ void sample_open(struct sample *sample)
         sample->version = version_of(&status);
         sample->stream = (struct read_stream){0};
         AWAIT(copies_settle_ns(cache.copies, &sample->version) == 0);
-        sample->copy = copies_attach(
-                cache.copies, &(struct copy_request){sample->version, sample->path, &caller});
+        sample->copy =
+                copies_attach(cache.copies, &(struct copy_request){.version = sample->version,
+                                                                   .path = sample->path,
+                                                                   .caller = &caller});
         ck_assert_ptr_nonnull(sample->copy);
         caller_clear(&caller);
 }
