@@ -7,7 +7,7 @@ nor delayed. `path` is what emberfs mounts.
 from .contents import GIB, KIB, MIB, assert_contents, assert_same, contents, describe, version_of
 from .control import CHANGES, DATA, EVERYTHING, LOCKS, METADATA
 from .mount import Mount
-from .processes import ALICE, BOB, ROOT, Child, Crowd, User, as_user, in_parallel
+from .processes import ALICE, BOB, NOBODY, ROOT, Child, Crowd, User, as_user, in_parallel
 from .product import assert_refused, emberfs, is_sanitized, passthrough_obstacle
 from .reading import READERS, assert_tree, read_direct, read_mapped, read_range, read_tree
 from .source import CountingSource, Source
@@ -25,6 +25,7 @@ __all__ = [
     "LOCKS",
     "METADATA",
     "MIB",
+    "NOBODY",
     "READERS",
     "ROOT",
     "Child",

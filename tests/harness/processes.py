@@ -22,6 +22,8 @@ class User(NamedTuple):
 ROOT = User(0, 0)
 ALICE = User(41001, 41001)
 BOB = User(41002, 41002)
+# fusermount3 serves only users who have a name.
+NOBODY = User(65534, 65534)
 
 
 class Child:

@@ -68,7 +68,7 @@ class CountingSource(Source):
     """The FUSE fixture over a folder. `control` counts and steers it.
 
     Its clock is a minute behind, so a new file is kept at once. With
-    `control.clock_shift_seconds = 0` it is not, and a negative shift keeps files unsettled.
+    `control.clock_shift_seconds = 0` it is read through for its first two seconds.
     """
 
     def __init__(self, path, backing):
