@@ -5,7 +5,7 @@ import os
 import pytest
 
 from differential import Comparison, plant
-from harness import MIB, Child, Source, isolation, mount_table
+from harness import MIB, Child, Source, isolation, mount_table, read_tree
 
 SEEDS = [int(seed) for seed in os.environ.get("EMBERFS_DIFFERENTIAL_SEEDS", "1").split()]
 OPERATIONS = int(os.environ.get("EMBERFS_DIFFERENTIAL_OPERATIONS", "2000"))
@@ -43,6 +43,7 @@ def test_random_calls_match_a_plain_folder(workspace, mount, passthrough, revali
     environment = {**os.environ, "LD_PRELOAD": str(clock_ahead)}
     mounted = mount(source, "--size", CACHE_BYTES, env=environment)
 
+    read_tree(mounted.warm("tree"))
     child = Child(compare, seed, disk / "plain", source, mounted, passthrough)
     successes = child.result(limit_seconds=LIMIT_SECONDS)
 
