@@ -1,0 +1,1 @@
+"""Tests on another kernel. kernel.py and machine.py boot it; the rest runs inside it."""
