@@ -151,11 +151,23 @@ static struct source_file *find_uncached(struct call *call, uint64_t id)
         return source_file_ref(from->file);
 }
 
+static bool is_same_file(struct call *call, uint64_t id)
+{
+        AUTO_LOCK_TABLES(call->filesystem);
+        struct handle *other = handles_find(call->tables, id);
+
+        return other && other->node && other->node->file == call->node->file;
+}
+
 static int copy_range(struct call *call, uint64_t from_id, uint64_t from_offset, uint64_t offset,
                       size_t length)
 {
         AUTO_SOURCE_FILE struct source_file *from = find_uncached(call, from_id);
 
+        /* The kernel sees an overlap only within one node, and a file may have several. */
+        if (from_offset < offset + length && offset < from_offset + length &&
+            is_same_file(call, from_id))
+                return -EINVAL;
         /* On this the kernel copies by reading and writing, so that we see the bytes. */
         if (!from || !call->handle->file || modification_has_mirrors(call))
                 return -EOPNOTSUPP;

@@ -32,3 +32,9 @@ def test_the_size_follows_one_change_after_another(held):
         path.write_bytes(b"x" * size)
         assert os.fstat(reader).st_size == size
         assert os.pread(reader, 10, size - 1) == b"x"
+
+
+def test_copy_file_range_refuses_to_overlap_itself(held):
+    path, reader = held
+    with open(path, "r+b") as writer, pytest.raises(OSError, match="Invalid argument"):
+        os.copy_file_range(reader, writer.fileno(), 3000, 0, 1000)
