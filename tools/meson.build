@@ -2,5 +2,6 @@ cli_sources = files('cli/call.c', 'cli/command.c', 'cli/location.c', 'cli/main.c
                     'cli/trees.c', 'cli/users.c')
 cli_commands = files('cli/mount.c', 'cli/preload.c', 'cli/refresh.c', 'cli/stats.c',
                      'cli/status.c', 'cli/unmount.c')
+cli_commands += files('cli/policy.c')
 
-emberfs = executable('emberfs', cli_sources, cli_commands, dependencies: base, install: true)
+emberfs = executable('emberfs', cli_sources, cli_commands, dependencies: policy, install: true)

@@ -42,9 +42,12 @@ static bool asks_for_help(int count, char **arguments)
 
 static enum exit_code print_help(const struct command *command)
 {
-        printf("Usage: emberfs %s %s [options]\n\n%s.\n\nOptions:\n", command->name,
-               command->operands, command->summary);
-        options_print_help(command->options, stdout);
+        printf("Usage: emberfs %s %s [options]\n\n%s.\n\n%s:\n", command->name, command->operands,
+               command->summary, command->subcommands ? "Commands" : "Options");
+        for (const struct command *sub = command->subcommands; sub && sub->name; sub++)
+                printf("  %-15s %s\n", sub->name, sub->summary);
+        if (command->options)
+                options_print_help(command->options, stdout);
         printf("\nExample:\n  emberfs %s %s\n", command->name, command->example);
         return EXIT_DONE;
 }
@@ -88,8 +91,23 @@ static enum exit_code parse(struct invocation *invocation)
         return EXIT_DONE;
 }
 
+static const struct command *find_subcommand(const struct command *command, const char *word)
+{
+        for (const struct command *sub = command->subcommands; sub && sub->name; sub++)
+                if (strcmp(sub->name + strlen(command->name) + 1, word) == 0)
+                        return sub;
+        return NULL;
+}
+
 enum exit_code command_run(const struct command *command, int count, char **arguments)
 {
+        const struct command *subcommand = count ? find_subcommand(command, arguments[0]) : NULL;
+
+        if (subcommand) {
+                command = subcommand;
+                arguments++;
+                count--;
+        }
         AUTO_FREE const char **operands = calloc((size_t)count + 1, sizeof(*operands));
         struct invocation invocation = {.command = command,
                                         .arguments = arguments,
@@ -99,6 +117,9 @@ enum exit_code command_run(const struct command *command, int count, char **argu
 
         if (asks_for_help(count, arguments))
                 return print_help(command);
+        if (command->subcommands)
+                return complain(EXIT_USAGE, "%s command; write emberfs %s %s",
+                                count ? "unknown" : "incomplete", command->name, command->operands);
         if (!operands)
                 return output_no_memory();
         code = command->parses_itself ? EXIT_DONE : parse(&invocation);

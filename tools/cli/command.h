@@ -9,7 +9,8 @@
         ROW(stats)                                                                                 \
         ROW(status)                                                                                \
         ROW(preload)                                                                               \
-        ROW(refresh)
+        ROW(refresh)                                                                               \
+        ROW(policy)
 
 #define COMMAND_MAX_OPTIONS 32
 
@@ -42,6 +43,8 @@ struct command {
         int max_operands;
         const struct option_row *options;
         bool parses_itself; /* Only the arguments are set. */
+        /* Instead of options and run(). Each is named "COMMAND WORD"; the last has no name. */
+        const struct command *subcommands;
         const char *summary;
         const char *example;
         enum exit_code (*run)(const struct invocation *invocation);
