@@ -9,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "policy/ledger.h"
 
 #define APPLICATION_ID 0x454d4243 /* "EMBC" */
 #define WRITER_CACHE_KIB 4096
@@ -212,7 +213,8 @@ void volume_tidy(struct volume *volume, bool closing)
 
         uint64_t bytes = allocated_bytes(volume, STORE_CATALOG_NAME);
         store_set_catalog_bytes(volume->store, volume->disk,
-                                bytes + allocated_bytes(volume, WAL_NAME) +
+                                allocated_bytes(volume, LEDGER_NAME) + bytes +
+                                        allocated_bytes(volume, WAL_NAME) +
                                         allocated_bytes(volume, DAMAGED_NAME));
         /* Reclaim frees only file data, so names alone could outgrow the limit. */
         if (ceiling_bytes > 0 && bytes > MAX(ceiling_bytes / 2, MIN_ALLOWED_BYTES)) {

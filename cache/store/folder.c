@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cache/store_call.h"
+#include "policy/ledger.h"
 
 int folder_write_file(int folder_fd, const char *name, int flags, const void *bytes, size_t length)
 {
@@ -93,6 +94,8 @@ static int find_foreign(void *context, const char *name)
                                           STORE_CATALOG_NAME ".damaged",
                                           "lost+found"};
 
+        if (strncmp(name, LEDGER_NAME, strlen(LEDGER_NAME)) == 0)
+                return 0;
         for (size_t i = 0; i < ARRAY_LENGTH(own); i++)
                 if (strcmp(name, own[i]) == 0)
                         return 0;
