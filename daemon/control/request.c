@@ -26,11 +26,41 @@ static bool is_too_deep(const char *line, size_t length)
         return depth > MAX_DEPTH;
 }
 
+/* Returns 0 if the key is none of these, and 1 if it was read. */
+static int parse_rule_field(const char *key, const json_t *value, struct request *request,
+                            struct failure *failure)
+{
+        unsigned fields = request->type->fields;
+        bool valid = json_is_boolean(value);
+
+        if (strcmp(key, "text") == 0 && (fields & REQUEST_RULE_TEXT)) {
+                valid = json_is_string(value) && json_string_length(value) <= RULES_MAX_TOTAL_BYTES;
+                if (valid)
+                        memcpy(request->rules.text, json_string_value(value),
+                               json_string_length(value));
+        } else if (strcmp(key, "id") == 0 && (fields & REQUEST_RULE_ID)) {
+                request->rules.id = (uint32_t)json_integer_value(value);
+                valid = json_is_integer(value) && request->rules.id == json_integer_value(value);
+        } else if (strcmp(key, "first") == 0 && (fields & REQUEST_FIRST)) {
+                request->rules.first = json_is_true(value);
+        } else if (strcmp(key, "append") == 0 && (fields & REQUEST_APPEND)) {
+                request->rules.append = json_is_true(value);
+        } else {
+                return 0;
+        }
+        return valid ? 1
+                     : failure_set(failure, -EINVAL, "\"%s\" has the wrong type or is too large",
+                                   key);
+}
+
 static int parse_field(const char *key, const json_t *value, struct request *request,
                        struct failure *failure)
 {
         unsigned fields = request->type->fields;
+        int found = parse_rule_field(key, value, request, failure);
 
+        if (found != 0)
+                return MIN(found, 0);
         if (strcmp(key, "path") == 0 && (fields & REQUEST_PATH)) {
                 if (json_name_read(value, request->path, sizeof(request->path)) < 0 ||
                     !path_is_valid(request->path))
@@ -77,6 +107,8 @@ static int parse_message(const struct request_type *types, json_t *message, stru
                 if (error < 0)
                         return error;
         }
+        if ((types->fields & REQUEST_RULE_TEXT) && !json_object_get(message, "text"))
+                return failure_set(failure, -EINVAL, "%s needs a \"text\"", types->name);
         if ((types->fields & REQUEST_PATH) && !request->path[0])
                 return failure_set(failure, -EINVAL, "%s needs a \"path\"", types->name);
         return 0;

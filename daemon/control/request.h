@@ -6,6 +6,7 @@
 
 #include "base/failure.h"
 #include "base/path.h"
+#include "policy/rules.h"
 
 struct client;
 
@@ -17,6 +18,10 @@ enum request_audience {
 enum request_field {
         REQUEST_PATH = 1 << 0, /* required */
         REQUEST_LIST = 1 << 1,
+        REQUEST_RULE_TEXT = 1 << 8, /* required */
+        REQUEST_RULE_ID = 1 << 9,
+        REQUEST_FIRST = 1 << 10,
+        REQUEST_APPEND = 1 << 11,
 };
 
 struct request_type {
@@ -32,6 +37,12 @@ struct request {
         const struct request_type *type;
         char path[PATH_BYTES];
         bool list;
+        struct {
+                char text[RULES_MAX_TOTAL_BYTES + 1];
+                uint32_t id;
+                bool first;
+                bool append;
+        } rules;
 };
 
 /* Ends with a row that has no name. */
