@@ -56,8 +56,9 @@ static void count_item(struct eviction_group *group, int64_t count, uint64_t siz
                 group->eviction->pinned_bytes += (uint64_t)bytes;
 }
 
-void group_note_activity(struct eviction_group *group, uint64_t now_ms)
+void eviction_note_activity(struct eviction_group *group, uint64_t now_ms)
 {
+        group->eviction->changes++;
         if (now_ms >= group->active_ms + EVICTION_IDLE_MS) {
                 group->idle_until_ms = group->active_ms;
                 group->revived_count = 0;
@@ -119,7 +120,7 @@ static struct lane *take_as_read(struct eviction *eviction, struct eviction_item
 {
         struct lane *lane = lane_of(eviction, item);
 
-        group_note_activity(lane->group, now_ms);
+        eviction_note_activity(lane->group, now_ms);
         lane->group->revived_count += item->read_ms <= lane->group->idle_until_ms;
         unlink_item(lane, item);
         item->read_ms = now_ms;
@@ -149,8 +150,37 @@ void eviction_release(struct eviction *eviction, struct eviction_item *item)
         if (!eviction_holds(item) || !item->newer)
                 return;
         unlink_item(lane_of(eviction, item), item);
+        eviction->changes++;
         item->read_ms = 0;
         link_item(lane_of(eviction, item), item);
+}
+
+void eviction_backdate(struct eviction *eviction, struct eviction_item *item, uint64_t read_ms)
+{
+        if (!item->newer || read_ms >= item->read_ms)
+                return;
+
+        struct lane *lane = lane_of(eviction, item);
+        struct eviction_group *group = lane->group;
+
+        if (read_ms > group->recalled_ms) {
+                group->recalled_ms = read_ms;
+                group->idle_until_ms = item->read_ms - read_ms >= EVICTION_IDLE_MS ? read_ms : 0;
+        }
+        unlink_item(lane, item);
+        item->read_ms = read_ms;
+        link_item(lane, item);
+}
+
+uint64_t eviction_changes(const struct eviction *eviction)
+{
+        return eviction->changes;
+}
+
+bool eviction_precedes(const struct eviction *eviction, const struct eviction_item *item,
+                       const struct eviction_item *other)
+{
+        return lane_goes_before(lane_of(eviction, item), lane_of(eviction, other));
 }
 
 struct eviction_item *eviction_next_victim(struct eviction *eviction, unsigned disk)
@@ -158,11 +188,12 @@ struct eviction_item *eviction_next_victim(struct eviction *eviction, unsigned d
         return lane_oldest(eviction->heaps[disk].at[0]);
 }
 
-bool eviction_is_spent(struct eviction *eviction, const struct eviction_item *item, uint64_t now_ms)
+static bool is_idle(const struct eviction *eviction, const struct eviction_item *item,
+                    uint64_t now_ms)
 {
         const struct eviction_group *group = lane_of(eviction, item)->group;
 
-        if (item->read_ms == 0 || now_ms >= group->active_ms + EVICTION_IDLE_MS)
+        if (now_ms >= group->active_ms + EVICTION_IDLE_MS)
                 return true;
         return item->read_ms <= group->idle_until_ms &&
                group->revived_count * REVIVAL_WEIGHT <=
@@ -181,5 +212,5 @@ bool eviction_gives_way(const struct eviction_item *victim,
         if (priority != victim_priority)
                 return priority > victim_priority;
         return newcomer->wanted_since_ms > victim->read_ms ||
-               eviction_is_spent(eviction, victim, newcomer->now_ms);
+               is_idle(eviction, victim, newcomer->now_ms);
 }

@@ -19,7 +19,7 @@ int lanes_reserve(struct lanes *lanes, uint32_t count)
         return 0;
 }
 
-static bool goes_before(const struct lane *lane, const struct lane *other)
+bool lane_goes_before(const struct lane *lane, const struct lane *other)
 {
         const struct eviction_item *item = lane_oldest(lane);
         const struct eviction_item *rival = lane_oldest(other);
@@ -48,12 +48,14 @@ static void sift(struct lane *lane, enum heap_kind kind)
         const struct lanes *heap = heap_of(lane, kind);
         uint32_t place = lane->places[kind];
 
-        for (; place > 0 && goes_before(lane, heap->at[(place - 1) / 2]); place = (place - 1) / 2)
+        for (; place > 0 && lane_goes_before(lane, heap->at[(place - 1) / 2]);
+             place = (place - 1) / 2)
                 put(heap->at[(place - 1) / 2], kind, place);
         for (uint32_t child; (child = 2 * place + 1) < heap->count; place = child) {
-                if (child + 1 < heap->count && goes_before(heap->at[child + 1], heap->at[child]))
+                if (child + 1 < heap->count &&
+                    lane_goes_before(heap->at[child + 1], heap->at[child]))
                         child++;
-                if (!goes_before(heap->at[child], lane))
+                if (!lane_goes_before(heap->at[child], lane))
                         break;
                 put(heap->at[child], kind, place);
         }

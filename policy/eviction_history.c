@@ -1,5 +1,6 @@
 /* The last two reads of extents that found no room, in a table of bounded size. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "eviction_internal.h"
@@ -7,6 +8,7 @@
 #define WAYS 16
 #define LEAST_ENTRIES (UINT64_C(1) << 14)
 #define AMPLE_ENTRIES (UINT64_C(1) << 20)
+#define MOST_ENTRIES (UINT64_C(1) << 28)
 #define TIME_MASK ((UINT64_C(1) << 36) - 1) /* Two years. */
 #define MARK_BITS 27
 #define WITNESS_MASK ((1U << 20) - 1)
@@ -60,21 +62,24 @@ static struct history_entry *find(const struct history *history, uint64_t key, u
         return stalest;
 }
 
-/* Begins anew once the cache holds twice as many extents as the table was made for. */
-static void fit(struct history *history, uint64_t item_count)
+static void replace(struct history *history, size_t bucket_count)
 {
-        uint64_t wanted = MAX(MIN(MAX(4 * item_count, LEAST_ENTRIES), AMPLE_ENTRIES), item_count);
-        size_t bucket_count = howmany(wanted, WAYS);
-
-        if (bucket_count < 2 * history->bucket_count)
-                return;
-
         struct history_entry *entries = calloc(bucket_count * WAYS, sizeof(*entries));
 
         if (!entries)
                 return;
         free(history->entries);
         *history = (struct history){entries, bucket_count};
+}
+
+/* Begins anew once the cache holds twice as many extents as the table was made for. */
+static void fit(struct history *history, uint64_t item_count)
+{
+        uint64_t wanted = MAX(MIN(MAX(4 * item_count, LEAST_ENTRIES), AMPLE_ENTRIES), item_count);
+        size_t bucket_count = howmany(MIN(wanted, MOST_ENTRIES), WAYS);
+
+        if (bucket_count >= 2 * history->bucket_count)
+                replace(history, bucket_count);
 }
 
 static uint64_t earlier_ms(const struct history_entry *entry, uint64_t now_ms)
@@ -87,7 +92,7 @@ uint64_t eviction_note_miss(struct eviction_group *group, const struct eviction_
 {
         struct history *history = &group->eviction->history;
 
-        group_note_activity(group, now_ms);
+        eviction_note_activity(group, now_ms);
         fit(history, group->eviction->item_count);
         if (!history->entries)
                 return 0;
@@ -124,4 +129,47 @@ uint64_t eviction_foresee_miss(struct eviction *eviction, uint64_t key, uint64_t
         const struct history_entry *entry = find(&eviction->history, key, now_ms);
 
         return entry->mark == mark_of(key) ? earlier_ms(entry, now_ms) : 0;
+}
+
+struct exported_entry {
+        uint32_t bucket_count;
+        uint32_t position;
+        struct history_entry entry;
+};
+
+size_t eviction_export_history(const struct eviction *eviction, size_t *position, void *part,
+                               size_t capacity)
+{
+        const struct history *history = &eviction->history;
+        size_t length = 0;
+
+        for (; *position < history->bucket_count * WAYS &&
+               length + sizeof(struct exported_entry) <= capacity;
+             ++*position) {
+                struct exported_entry exported = {(uint32_t)history->bucket_count,
+                                                  (uint32_t)*position, history->entries[*position]};
+
+                if (!exported.entry.mark)
+                        continue;
+                memcpy((char *)part + length, &exported, sizeof(exported));
+                length += sizeof(exported);
+        }
+        return length;
+}
+
+void eviction_import_history(struct eviction *eviction, const void *part, size_t length)
+{
+        struct history *history = &eviction->history;
+        struct exported_entry exported;
+
+        for (size_t at = 0; at + sizeof(exported) <= length; at += sizeof(exported)) {
+                memcpy(&exported, (const char *)part + at, sizeof(exported));
+                if (exported.bucket_count > MOST_ENTRIES / WAYS ||
+                    exported.position / WAYS >= exported.bucket_count)
+                        continue;
+                if (!history->entries)
+                        replace(history, exported.bucket_count);
+                if (history->entries && history->bucket_count == exported.bucket_count)
+                        history->entries[exported.position] = exported.entry;
+        }
 }

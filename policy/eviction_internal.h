@@ -46,6 +46,7 @@ struct eviction_group {
 
         uint64_t active_ms;     /* The last read, cached or not. */
         uint64_t idle_until_ms; /* Items last read by then lay through an idle time. */
+        uint64_t recalled_ms;   /* The last read of an earlier run. */
         uint64_t item_count;
         uint64_t revived_count;  /* Of those items, how many were read again, */
         uint64_t departed_count; /* and how many left. */
@@ -61,6 +62,7 @@ struct eviction {
         unsigned disk_count;
         uint64_t item_count;
         uint64_t pinned_bytes;
+        uint64_t changes;
         struct table groups;
         struct lanes lanes; /* By an item's lane, less 1. */
         struct history history;
@@ -77,5 +79,4 @@ int lanes_reserve(struct lanes *lanes, uint32_t count);
 void lane_enter_heaps(struct lane *lane);
 /* After its oldest item or its priority has changed. */
 void lane_settle(struct lane *lane);
-
-void group_note_activity(struct eviction_group *group, uint64_t now_ms);
+bool lane_goes_before(const struct lane *lane, const struct lane *other);

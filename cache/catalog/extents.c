@@ -34,6 +34,7 @@ void extents_define(struct catalog *catalog, unsigned disk)
                        " size INTEGER, mtime INTEGER, ctime INTEGER, seal INTEGER, present BLOB,"
                        " path BLOB);"
                        "CREATE INDEX IF NOT EXISTS copies_by_inode ON copies (inode);"
+                       "CREATE TABLE IF NOT EXISTS advice (part INTEGER PRIMARY KEY, data BLOB);"
                        "CREATE TABLE IF NOT EXISTS extents (copy INTEGER, position INTEGER,"
                        " sums BLOB, UNIQUE (copy, position));");
 }
@@ -108,6 +109,44 @@ int extents_load_sums(struct catalog *catalog, unsigned disk, uint64_t id, uint3
         if (error)
                 return error;
         return wanted.found ? 0 : -ENOENT;
+}
+
+static uint64_t advice_key(unsigned kind, unsigned part)
+{
+        return (uint64_t)kind << 32 | part;
+}
+
+struct advice_visitor {
+        int (*visit)(void *context, const void *data, size_t length);
+        void *context;
+        bool found;
+};
+
+static int visit_advice(void *context, const struct database_value *columns, unsigned count)
+{
+        struct advice_visitor *visitor = context;
+
+        visitor->found = columns[0].length > 0;
+        return visitor->found
+                       ? visitor->visit(visitor->context, columns[0].bytes, columns[0].length)
+                       : 0;
+}
+
+int extents_load_advice(struct catalog *catalog, unsigned disk, unsigned kind,
+                        int (*visit)(void *context, const void *data, size_t length), void *context)
+{
+        struct advice_visitor visitor = {visit, context, true};
+        int error = 0;
+
+        for (unsigned part = 0; visitor.found && !error; part++) {
+                struct database_query query = {"SELECT data FROM advice WHERE part = ?1",
+                                               &VALUE_NUMBER(advice_key(kind, part)), 1,
+                                               visit_advice, &visitor};
+
+                visitor.found = false;
+                error = catalog_query(catalog, disk, &query);
+        }
+        return error;
 }
 
 static int run_changes(struct catalog_job *job, struct database *database)
@@ -235,6 +274,25 @@ void extents_remove_sums(struct extents_batch *batch, uint64_t id, uint32_t inde
 
         add_change(batch, "DELETE FROM extents WHERE copy = ?1 AND position = ?2", key,
                    ARRAY_LENGTH(key));
+}
+
+void extents_save_advice(struct extents_batch *batch, unsigned kind, unsigned part,
+                         const void *data, size_t length)
+{
+        struct database_value values[] = {VALUE_NUMBER(advice_key(kind, part)),
+                                          VALUE_BLOB(data, length)};
+
+        add_change(batch, "INSERT OR REPLACE INTO advice VALUES (?1, ?2)", values,
+                   ARRAY_LENGTH(values));
+}
+
+void extents_remove_advice(struct extents_batch *batch, unsigned kind, unsigned first_part)
+{
+        struct database_value range[] = {VALUE_NUMBER(advice_key(kind, first_part)),
+                                         VALUE_NUMBER(advice_key(kind + 1, 0))};
+
+        add_change(batch, "DELETE FROM advice WHERE part >= ?1 AND part < ?2", range,
+                   ARRAY_LENGTH(range));
 }
 
 void extents_submit(struct extents_batch *batch, enum catalog_level level)

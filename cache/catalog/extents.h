@@ -26,6 +26,11 @@ int extents_of_inode(struct catalog *catalog, unsigned disk, uint64_t inode, ext
 int extents_load_sums(struct catalog *catalog, unsigned disk, uint64_t id, uint32_t index,
                       void *sums, size_t length);
 
+/* Advice is numbered parts of any data, of a few kinds. This visits one kind's in order. */
+int extents_load_advice(struct catalog *catalog, unsigned disk, unsigned kind,
+                        int (*visit)(void *context, const void *data, size_t length),
+                        void *context);
+
 /* Changes that commit together. Each copies its arguments, and none blocks. A batch that lacks
  * memory, NULL included, takes every call and reports it at the end. */
 struct extents_batch;
@@ -37,6 +42,9 @@ void extents_remove(struct extents_batch *batch, uint64_t id);
 void extents_save_sums(struct extents_batch *batch, uint64_t id, uint32_t index, const void *sums,
                        size_t length);
 void extents_remove_sums(struct extents_batch *batch, uint64_t id, uint32_t index);
+void extents_save_advice(struct extents_batch *batch, unsigned kind, unsigned part,
+                         const void *data, size_t length);
+void extents_remove_advice(struct extents_batch *batch, unsigned kind, unsigned first_part);
 /* Batches commit in the order of this call. Follow it with one of the next two, which free. */
 void extents_submit(struct extents_batch *batch, enum catalog_level level);
 /* Waits for the commit. After an error the batch may or may not take effect. */

@@ -78,7 +78,15 @@ void ahead_advance(const struct copy_read *read, size_t length)
         for (struct fill *fill; index < end; index++) {
                 if (extent_is_stored(copy, index) || fill_find(copy, index))
                         continue;
-                if (fill_begin(copy, index, FILL_AHEAD, &fill) < 0)
+
+                /* An overtaking piece may have counted this very read already. */
+                bool is_unread = index * EXTENT_BYTES >= words[WORD_FRONTIER];
+                uint64_t since_ms =
+                        is_unread ? eviction_foresee_miss(copy->copies->order,
+                                                          extent_key(copy, index), order_now_ms())
+                                  : 0;
+
+                if (fill_begin(copy, index, FILL_AHEAD, since_ms, &fill) < 0)
                         break;
                 fill_start(fill, read->file);
                 fill_release(fill);

@@ -11,6 +11,7 @@ static void init_shelf(struct copies *copies, unsigned disk)
 
         shelf->copies = copies;
         shelf->disk = disk;
+        shelf->save_due_ns = clock_monotonic_ns() + PATIENCE_NS;
         TAILQ_INIT(&shelf->unrecorded);
         clock_condition_init(&shelf->reclaim_wanted);
         clock_condition_init(&shelf->record_wanted);
@@ -25,6 +26,7 @@ int copies_create(const struct settings *settings, struct store *store, struct c
         if (!copies)
                 return -ENOMEM;
         copies->store = store;
+        copies->started_ms = order_now_ms() - 1;
         copies->catalog = catalog;
         copies->counters = counters;
         copies->shelf_count = store_disk_count(store);
@@ -73,8 +75,9 @@ static void flush_shelf(struct shelf *shelf, int64_t deadline_ns)
         uint64_t written_count = shelf->written_count;
 
         pthread_cond_signal(&shelf->record_wanted);
+        recall_save(shelf);
         while (shelf->recorded_count < written_count ||
-               (shelf->ready && (shelf->doomed || shelf->reclaiming)))
+               (shelf->ready && (shelf->doomed || shelf->victim_count || shelf->reclaiming)))
                 if (!copies_wait(shelf->copies, deadline_ns))
                         break;
 }
@@ -132,6 +135,8 @@ static void clear_shelf(struct shelf *shelf)
                 TAILQ_REMOVE(&shelf->unrecorded, sums, link);
                 sums_unpin(shelf->copies, sums);
         }
+        while (shelf->victim_count > 0)
+                copy_release(shelf->victims[--shelf->victim_count].copy);
         load_drop_claims(shelf);
         release_doomed(shelf->doomed);
         release_doomed(shelf->stuck);

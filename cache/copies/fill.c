@@ -33,32 +33,19 @@ struct fill *fill_find(struct copy *copy, uint32_t index)
         return NULL;
 }
 
-static int place(struct copy *copy)
-{
-        if (copy->placed)
-                return 0;
-
-        int disk = store_pick_disk(copy->copies->store);
-
-        if (disk < 0)
-                return disk;
-        copy->disk = (uint8_t)disk;
-        copy->placed = true;
-        return 0;
-}
-
-int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose, struct fill **begun)
+int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose,
+               uint64_t wanted_since_ms, struct fill **begun)
 {
         struct copies *copies = copy->copies;
         size_t length = extent_length(copy, index);
 
         if (copy->retired || copy->drifted)
                 return -ESTALE;
-        if (place(copy) < 0)
+        if (room_place(copy) < 0)
                 return -ENOSPC;
         if (copies->flight_bytes + cost_of(length) > flight_limit_bytes[purpose])
                 return -EAGAIN;
-        if (!room_admits(copy, index, purpose))
+        if (!room_admits(copy, index, wanted_since_ms))
                 return -ENOSPC;
 
         AUTO_FREE struct fill *fill = calloc(1, sizeof(*fill));

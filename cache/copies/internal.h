@@ -39,6 +39,7 @@
 #define PATIENCE_NS (30 * SECOND_NS)     /* The longest wait for other background work. */
 #define SIGHTING_SLOTS 4096
 #define SPARE_BUFFERS 16
+#define MAX_VICTIMS 256
 
 enum extent_state {
         EXTENT_ABSENT,
@@ -55,7 +56,8 @@ struct extent {
         uint32_t index;
         uint16_t generation; /* Rises when the data leaves. */
         uint8_t state;
-        bool fetched; /* A fill holds the data, on its way to the disk. */
+        bool fetched : 1; /* A fill holds the data, on its way to the disk. */
+        bool awaited : 1; /* Counted in its shelf's leaving_bytes. */
 };
 
 /* A million of these lie idle: with one extent it is 136 bytes. */
@@ -133,6 +135,13 @@ struct fill {
         int error;     /* Once ended: why it was not kept. */
 };
 
+/* An evicted extent that is yet to be punched. */
+struct victim {
+        struct copy *copy; /* A reference. */
+        uint64_t id;
+        uint32_t index;
+};
+
 /* One disk's share of the copies. */
 struct shelf {
         struct copies *copies;
@@ -145,10 +154,14 @@ struct shelf {
         struct copy *doomed;
         struct copy *stuck;     /* Doomed, but the unlink failed. */
         uint64_t pending_bytes; /* In fills. */
+        uint64_t placing_bytes; /* Of those, what has its room. */
+        uint64_t leaving_bytes; /* Evicted, and soon free. */
+        struct victim victims[MAX_VICTIMS];
+        unsigned victim_count;
+        struct eviction_newcomer presser; /* For whose like reclaim keeps ahead of need. */
         int64_t pressed_until_ns;
         int64_t refusing_until_ns;
-        uint64_t wanted_bytes;   /* The most that a waiting writer needs. */
-        unsigned placing_count;  /* Writes that have their room, and will be evictable soon. */
+        uint64_t wanted_bytes;   /* What the waiting writers need. */
         uint64_t futile_rounds;  /* Of reclaim, that found nothing to free. */
         uint64_t expected_bytes; /* Of lent files that were just unlinked. */
         int64_t expected_until_ns;
@@ -156,6 +169,11 @@ struct shelf {
         int64_t give_way_ns; /* The next eviction on a full disk. */
         bool reclaiming;
         pthread_cond_t reclaim_wanted;
+
+        bool recalled; /* See recall.c. */
+        bool saving;
+        uint64_t saved_changes;
+        int64_t save_due_ns;
 
         struct sums_list unrecorded;
         uint64_t written_count;
@@ -188,6 +206,8 @@ struct copies {
         bool stopping;
         unsigned flushing_count;
         struct eviction *order;
+        uint64_t
+                started_ms; /* Stands for the last read of what was loaded, until it is recalled. */
         struct table by_inode;
         struct table fills;
         LIST_HEAD(, fill) holding_fills;
@@ -314,7 +334,8 @@ size_t sums_take_fresh(struct sums *sums, const struct piece *piece);
 struct fill *fill_find(struct copy *copy, uint32_t index);
 /* For an extent that is neither stored nor being filled. -EAGAIN if too much is in flight; any
  * other error if it would not be kept. Follow it with fill_start() or fill_await(). */
-int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose, struct fill **fill);
+int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose,
+               uint64_t wanted_since_ms, struct fill **fill);
 /* Has it fetched in the background. */
 void fill_start(struct fill *fill, struct source_file *file);
 /* Waits until the state is reached, and fetches on this thread if nobody has begun to. */
@@ -350,10 +371,22 @@ void record_update(struct copy *copy);
 
 /* Queues a doomed copy, unless it is lent. */
 void reclaim_queue(struct copy *copy);
-/* Whether an extent that is not cached should be. */
-bool room_admits(struct copy *copy, uint32_t index, enum fill_purpose purpose);
+/* Evicts a stored extent of a copy that is not lent, and the whole copy if it ever was. Returns
+ * false, having done nothing, while the reclaimer is too far behind. */
+bool room_evict(struct copy *copy, uint32_t index);
+/* Chooses the copy's disk, if it has none. */
+int room_place(struct copy *copy);
+/* Notes a piece that is read while its extent is not cached, and gives its wanted_since_ms. */
+uint64_t room_note_miss(const struct piece *piece);
+/* Whether an extent that is not cached should be. If so, what must give way has been evicted. */
+bool room_admits(struct copy *copy, uint32_t index, uint64_t wanted_since_ms);
+/* What is free or soon will be, once the disk is within its limit. Negative if it is not. */
+int64_t room_coming_bytes(struct shelf *shelf);
 /* Waits for the room. */
 int room_reserve(struct shelf *shelf, uint64_t bytes);
+
+/* Waits. */
+void recall_save(struct shelf *shelf);
 
 bool load_is_claimed(struct shelf *shelf, uint64_t id);
 void load_drop_claims(struct shelf *shelf);
@@ -388,6 +421,7 @@ struct inventory {
 void load_inode(struct copies *copies, uint64_t inode);
 /* After an error, both can be called again. */
 int load_shelf(struct shelf *shelf, struct inventory *inventory);
+void recall_restore(struct shelf *shelf);
 int sweep_shelf(struct shelf *shelf, struct inventory *inventory);
 
 /* A shelf's two threads. */

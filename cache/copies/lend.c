@@ -50,6 +50,16 @@ bool copy_lend(struct copy *copy)
         return true;
 }
 
+void copy_note_use(struct copy *copy)
+{
+        if (!copy)
+                return;
+        AUTO_LOCK(&copy->copies->mutex);
+
+        if (copy_is_whole(copy))
+                order_apply(copy, eviction_read);
+}
+
 void copy_lend_again(struct copy *copy)
 {
         AUTO_LOCK(&copy->copies->mutex);

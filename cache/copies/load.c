@@ -88,7 +88,7 @@ static int restore(struct shelf *shelf, const struct extents_row *row, struct co
         for (uint32_t i = 0; i < copy_extent_count(copy); i++) {
                 if (row->present[i / 8] & 1U << i % 8) {
                         extent_set_state(copy, i, EXTENT_SYNCED);
-                        order_add(copy, i, order_now_ms());
+                        order_add(copy, i, shelf->copies->started_ms);
                 }
         }
         /* Loans are not recorded, and a mapping outlives any worker. */

@@ -49,7 +49,7 @@ static int request(struct preload *preload, uint32_t index)
         if (fill) {
                 fill->references++;
         } else {
-                int error = fill_begin(copy, index, FILL_PRELOAD, &fill);
+                int error = fill_begin(copy, index, FILL_PRELOAD, EVICTION_AT_ONCE, &fill);
 
                 if (error)
                         return error;

@@ -111,6 +111,8 @@ static bool read_cached(const struct piece *piece, const struct copy_read *read)
 {
         struct copy *copy = piece->copy;
         int64_t deadline_ns = 0;
+        uint64_t since_ms = 0;
+        bool noted = false;
 
         for (unsigned failures = 0; failures < ATTEMPTS && !copy->retired;) {
                 if (extent_is_stored(copy, piece->index)) {
@@ -133,7 +135,11 @@ static bool read_cached(const struct piece *piece, const struct copy_read *read)
                         continue;
                 }
 
-                int error = fill_begin(copy, piece->index, FILL_FOR_READER, &fill);
+                if (!noted)
+                        since_ms = room_note_miss(piece);
+                noted = true;
+
+                int error = fill_begin(copy, piece->index, FILL_FOR_READER, since_ms, &fill);
 
                 /* If the fetch fails, the part that was asked for may still be readable. */
                 if (!error)

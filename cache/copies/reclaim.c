@@ -11,11 +11,6 @@
  * bytes are expected back, or far too much would be evicted. */
 #define LINGER_NS (3 * SECOND_NS)
 
-struct victim {
-        struct copy *copy;
-        uint32_t index;
-};
-
 void reclaim_queue(struct copy *copy)
 {
         struct shelf *shelf = copy_shelf(copy);
@@ -35,6 +30,15 @@ static void dequeue(struct copy *copy)
         copy_release(copy);
 }
 
+/* Called before the store learns of the room, so that it never counts twice. */
+static void stop_awaiting(struct copy *copy, uint32_t index)
+{
+        if (!copy->extents[index].awaited)
+                return;
+        copy->extents[index].awaited = false;
+        copy_shelf(copy)->leaving_bytes -= extent_footprint(copy, index);
+}
+
 /* Waits. */
 static void remove_file(struct shelf *shelf, struct copy *copy)
 {
@@ -43,6 +47,8 @@ static void remove_file(struct shelf *shelf, struct copy *copy)
         uint64_t bytes = copy_charged_bytes(copy);
         bool was_lent = copy->ever_lent;
 
+        for (uint32_t i = 0; i < copy_extent_count(copy); i++)
+                stop_awaiting(copy, i);
         copies_unlock(shelf->copies);
         int error = store_unlink(shelf->copies->store, file, bytes, was_lent);
         copies_lock(shelf->copies);
@@ -107,6 +113,7 @@ static void punch(struct victim victim)
         copies_unlock(copy->copies);
         int error = seal_punch(copy, victim.index, 1);
         copies_lock(copy->copies);
+        stop_awaiting(copy, victim.index);
         if (error) {
                 copy_doom(copy);
         } else {
@@ -156,57 +163,62 @@ static void punch_all(struct shelf *shelf, const struct victim *victims, size_t 
                 copy_release(victims[i].copy);
 }
 
-/* Waits. Returns false if there was nothing to evict. */
-static bool evict(struct shelf *shelf, uint64_t wanted_bytes)
+/* Waits. */
+static void punch_victims(struct shelf *shelf)
 {
-        struct victim victims[ROUND_ITEMS];
-        struct eviction_item *item;
-        uint64_t freed_bytes = 0;
+        struct victim victims[MAX_VICTIMS];
         size_t count = 0;
 
-        for (unsigned i = 0; i < ROUND_ITEMS && freed_bytes < wanted_bytes &&
-                             (item = eviction_next_victim(shelf->copies->order, shelf->disk));
-             i++) {
-                uint32_t index;
-                struct copy *copy = order_copy_of(item, &index);
-                uint64_t bytes = extent_length(copy, index);
+        for (unsigned i = 0; i < shelf->victim_count; i++) {
+                struct victim victim = shelf->victims[i];
 
-                if (copy->ever_lent || copy->stored_count == 1) {
-                        bytes = copy_stored_bytes(copy);
-                        copy_doom(copy);
-                } else {
-                        order_remove(copy, index);
-                        extent_set_state(copy, index, EXTENT_LEAVING);
-                        victims[count++] = (struct victim){copy_hold(copy), index};
-                }
-                counter_add(shelf->copies->counters, COUNTER_EVICTED_BYTES, bytes);
-                freed_bytes += store_footprint(shelf->copies->store, shelf->disk, bytes);
+                if (victim.copy->id == victim.id && !victim.copy->doomed)
+                        victims[count++] = victim;
+                else
+                        copy_release(victim.copy);
         }
+        shelf->victim_count = 0;
         if (count > 0)
                 punch_all(shelf, victims, count);
-        return freed_bytes > 0;
 }
 
-/* How much to evict now. */
-static uint64_t shortage_bytes(struct shelf *shelf, const struct disk_usage *usage, int64_t now_ns)
+/* Evicts until this much is coming free, or a victim does not give way to the newcomer, if there is
+ * one. Returns false if nothing was evicted. */
+static bool evict(struct shelf *shelf, uint64_t wanted_bytes,
+                  const struct eviction_newcomer *newcomer)
 {
-        uint64_t wanted = store_excess_bytes(shelf->copies->store, shelf->disk);
-        uint64_t headroom = MIN(usage->limit_bytes / HEADROOM_SHARE, MAX_HEADROOM_BYTES);
-        uint64_t pending = MIN(shelf->pending_bytes, usage->limit_bytes / PENDING_SHARE);
+        unsigned count = 0;
 
-        shelf->expected_bytes = now_ns < shelf->expected_until_ns
-                                        ? MIN(shelf->expected_bytes, usage->lingering_bytes)
-                                        : 0;
-        uint64_t coming = usage->room_bytes + shelf->expected_bytes;
-        if (now_ns < shelf->pressed_until_ns) {
-                uint64_t needed = MAX(pending, shelf->wanted_bytes);
+        for (; count < ROUND_ITEMS && room_coming_bytes(shelf) < (int64_t)wanted_bytes; count++) {
+                struct eviction_item *item =
+                        eviction_next_victim(shelf->copies->order, shelf->disk);
+                uint32_t index;
 
-                /* Evicts only below half the headroom, so that each commit frees a good deal. */
-                if (coming < needed + headroom / 2)
-                        wanted += needed + headroom;
+                if (!item || (newcomer && !eviction_gives_way(item, newcomer)))
+                        break;
+
+                struct copy *copy = order_copy_of(item, &index);
+
+                if (!room_evict(copy, index))
+                        break;
         }
-        shelf->wanted_bytes = 0;
-        return wanted > coming ? wanted - coming : 0;
+        return count > 0;
+}
+
+/* Returns false if nothing was evicted. Room that is made ahead of need goes to whoever comes, so
+ * only what would give way to them anyway is taken for it. */
+static bool keep_ahead(struct shelf *shelf, const struct disk_usage *usage, int64_t now_ns)
+{
+        uint64_t headroom = MIN(usage->limit_bytes / HEADROOM_SHARE, MAX_HEADROOM_BYTES);
+        uint64_t needed = shelf->pending_bytes - MIN(shelf->placing_bytes, shelf->pending_bytes);
+
+        needed = MIN(needed, usage->limit_bytes / PENDING_SHARE);
+        /* Evicts only below half the headroom, so that each commit frees a good deal. */
+        if (now_ns >= shelf->pressed_until_ns ||
+            room_coming_bytes(shelf) >= (int64_t)(needed + headroom / 2))
+                return false;
+        shelf->presser.now_ms = order_now_ms();
+        return evict(shelf, needed + headroom, usage->state == DISK_FULL ? NULL : &shelf->presser);
 }
 
 /* Waits. Returns how long to rest. */
@@ -215,8 +227,10 @@ static int64_t run_round(struct shelf *shelf)
         int64_t now_ns = clock_monotonic_ns();
         struct disk_usage usage;
 
-        if (shelf->doomed) {
-                remove_doomed(shelf);
+        if (shelf->doomed || shelf->victim_count > 0) {
+                punch_victims(shelf);
+                if (shelf->doomed)
+                        remove_doomed(shelf);
                 return 0;
         }
         store_disk_usage(shelf->copies->store, shelf->disk, &usage);
@@ -228,20 +242,19 @@ static int64_t run_round(struct shelf *shelf)
                 return 0;
         }
 
-        uint64_t bytes = shortage_bytes(shelf, &usage, now_ns);
-
-        if (bytes == 0)
-                return shelf->expected_bytes ? POLL_NS : REST_NS;
         /* A disk that others have filled shows no room whatever we free, so give way slowly. */
-        if (usage.state == DISK_FULL) {
-                if (now_ns < shelf->give_way_ns)
-                        return REST_NS;
-                shelf->give_way_ns = now_ns + REST_NS;
-                shelf->pressed_until_ns = 0;
-        }
-        if (evict(shelf, bytes))
+        if (usage.state == DISK_FULL && now_ns < shelf->give_way_ns)
+                return REST_NS;
+        if (evict(shelf, shelf->wanted_bytes, NULL) || keep_ahead(shelf, &usage, now_ns)) {
+                if (usage.state == DISK_FULL) {
+                        shelf->give_way_ns = now_ns + REST_NS;
+                        shelf->pressed_until_ns = 0;
+                }
                 return 0;
-        if (!shelf->expected_bytes && !shelf->placing_count)
+        }
+        if (shelf->expected_bytes)
+                return POLL_NS;
+        if (!shelf->placing_bytes && shelf->wanted_bytes > usage.room_bytes)
                 shelf->futile_rounds++;
         return REST_NS;
 }
@@ -255,6 +268,8 @@ static void take_stock(struct shelf *shelf)
         while (!copies->stopping && !shelf->ready) {
                 copies_unlock(copies);
                 int error = load_shelf(shelf, &inventory);
+                if (!error && !shelf->recalled)
+                        recall_restore(shelf);
                 if (!error)
                         error = sweep_shelf(shelf, &inventory);
                 copies_lock(copies);

@@ -132,8 +132,13 @@ void *record_run(void *argument)
         AUTO_LOCK(&copies->mutex);
 
         while (!copies->stopping) {
+                if (clock_monotonic_ns() >= shelf->save_due_ns) {
+                        recall_save(shelf);
+                        continue;
+                }
                 if (TAILQ_EMPTY(&shelf->unrecorded)) {
-                        pthread_cond_wait(&shelf->record_wanted, &copies->mutex);
+                        clock_condition_wait(&shelf->record_wanted, &copies->mutex,
+                                             shelf->save_due_ns);
                         continue;
                 }
 

@@ -1,4 +1,5 @@
-/* Who gets room on a disk, and when. */
+/* Who gets room on a disk, and when. A newcomer's victims are chosen as it is admitted, so each is
+ * judged against that newcomer, and they leave while it is being fetched. */
 #include "internal.h"
 
 /* How long after room was lacking reclaim keeps ahead of need. Until it is lacking, nothing is
@@ -8,37 +9,176 @@
 #define REFUSAL_NS SECOND_NS
 #define RETRY_NS (50 * MILLISECOND_NS)
 
-static void press(struct shelf *shelf)
+static void press(struct shelf *shelf, const struct eviction_newcomer *newcomer)
 {
+        /* One extent's three reads earn its own place, and no room for others. */
+        shelf->presser = *newcomer;
+        if (newcomer->wanted_since_ms != EVICTION_AT_ONCE)
+                shelf->presser.wanted_since_ms = 0;
         shelf->pressed_until_ns = clock_monotonic_ns() + PRESSURE_NS;
         pthread_cond_signal(&shelf->reclaim_wanted);
 }
 
-bool room_admits(struct copy *copy, uint32_t index, enum fill_purpose purpose)
+static void await_room(struct copy *copy, uint32_t index)
+{
+        copy->extents[index].awaited = true;
+        copy_shelf(copy)->leaving_bytes += extent_footprint(copy, index);
+        counter_add(copy->copies->counters, COUNTER_EVICTED_BYTES, extent_length(copy, index));
+}
+
+bool room_evict(struct copy *copy, uint32_t index)
 {
         struct shelf *shelf = copy_shelf(copy);
+
+        if (copy->ever_lent || copy->stored_count == 1) {
+                for (uint32_t i = 0; i < copy_extent_count(copy); i++)
+                        if (extent_is_stored(copy, i))
+                                await_room(copy, i);
+                copy_doom(copy);
+                return true;
+        }
+        if (shelf->victim_count == MAX_VICTIMS)
+                return false;
+        await_room(copy, index);
+        order_remove(copy, index);
+        extent_set_state(copy, index, EXTENT_LEAVING);
+        shelf->victims[shelf->victim_count++] = (struct victim){copy_hold(copy), copy->id, index};
+        pthread_cond_signal(&shelf->reclaim_wanted);
+        return true;
+}
+
+int64_t room_coming_bytes(struct shelf *shelf)
+{
         struct disk_usage usage;
 
+        store_disk_usage(shelf->copies->store, shelf->disk, &usage);
+        shelf->expected_bytes = clock_monotonic_ns() < shelf->expected_until_ns
+                                        ? MIN(shelf->expected_bytes, usage.lingering_bytes)
+                                        : 0;
+        return (int64_t)(usage.room_bytes + shelf->expected_bytes + shelf->leaving_bytes) -
+               (int64_t)store_excess_bytes(shelf->copies->store, shelf->disk);
+}
+
+static bool has_room(struct shelf *shelf, const struct copy *copy, uint32_t index)
+{
+        uint64_t bytes =
+                store_footprint(copy->copies->store, shelf->disk, extent_length(copy, index));
+
+        return (int64_t)(shelf->pending_bytes + bytes) - (int64_t)shelf->placing_bytes <=
+               room_coming_bytes(shelf);
+}
+
+/* Once all disks are full, the newcomer belongs where the next victim is. */
+static unsigned pick_among_full_disks(const struct copy *copy, unsigned roomiest)
+{
+        struct copies *copies = copy->copies;
+        struct eviction_item *best = NULL;
+        unsigned picked = roomiest;
+
+        for (unsigned disk = 0; disk < copies->shelf_count; disk++) {
+                struct eviction_item *victim = eviction_next_victim(copies->order, disk);
+
+                if (shelf_has_failed(&copies->shelves[disk]))
+                        continue;
+                if (has_room(&copies->shelves[disk], copy, 0))
+                        return disk;
+                if (victim && (!best || eviction_precedes(copies->order, victim, best))) {
+                        best = victim;
+                        picked = disk;
+                }
+        }
+        return picked;
+}
+
+int room_place(struct copy *copy)
+{
+        struct copies *copies = copy->copies;
+
+        if (copy->placed)
+                return 0;
+
+        int disk = store_pick_disk(copies->store);
+
+        if (disk < 0)
+                return disk;
+        copy->disk = (uint8_t)disk;
+        if (copies->shelf_count > 1 && !has_room(copy_shelf(copy), copy, 0))
+                copy->disk = (uint8_t)pick_among_full_disks(copy, copy->disk);
+        copy->placed = true;
+        return 0;
+}
+
+uint64_t room_note_miss(const struct piece *piece)
+{
+        struct copy *copy = piece->copy;
+        struct eviction_miss miss = {extent_key(copy, piece->index), (uint32_t)piece->start,
+                                     (uint32_t)piece->length};
+
+        /* A cache that never fills keeps no history. */
+        if (room_place(copy) < 0 ||
+            (has_room(copy_shelf(copy), copy, piece->index) &&
+             !eviction_exceeds_quota(copy->group, extent_length(copy, piece->index))))
+                return 0;
+        return eviction_note_miss(copy->group, &miss, order_now_ms());
+}
+
+static bool displace(struct eviction_item *victim, const struct eviction_newcomer *newcomer)
+{
+        uint32_t index;
+
+        if (!victim || !eviction_gives_way(victim, newcomer))
+                return false;
+
+        struct copy *copy = order_copy_of(victim, &index);
+
+        return room_evict(copy, index);
+}
+
+static bool make_room(struct copy *copy, uint32_t index, const struct eviction_newcomer *newcomer)
+{
+        struct shelf *shelf = copy_shelf(copy);
+
+        while (!has_room(shelf, copy, index)) {
+                struct eviction_item *victim =
+                        eviction_next_victim(copy->copies->order, copy->disk);
+
+                /* A preload can wait for what is on its way in or out. */
+                if (newcomer->wanted_since_ms == EVICTION_AT_ONCE &&
+                    (!victim || shelf->victim_count == MAX_VICTIMS))
+                        return true;
+                if (clock_monotonic_ns() < shelf->refusing_until_ns &&
+                    newcomer->wanted_since_ms != EVICTION_AT_ONCE)
+                        return false;
+                if (!displace(victim, newcomer))
+                        return false;
+                press(shelf, newcomer);
+        }
+        return true;
+}
+
+bool room_admits(struct copy *copy, uint32_t index, uint64_t wanted_since_ms)
+{
+        struct shelf *shelf = copy_shelf(copy);
+        struct eviction_newcomer newcomer = {copy->group, wanted_since_ms, order_now_ms()};
+        size_t length = extent_length(copy, index);
+        struct disk_usage usage;
+
+        eviction_note_activity(copy->group, newcomer.now_ms);
         store_disk_usage(copy->copies->store, copy->disk, &usage);
         if (usage.state == DISK_FAILED)
                 return false;
-        if (!shelf->ready)
-                return true;
-        if (usage.state == DISK_FULL) {
-                press(shelf);
+        if (shelf->ready && usage.state == DISK_FULL) {
+                press(shelf, &newcomer);
                 return false;
         }
-        if (purpose == FILL_PRELOAD)
-                return copy->version.size_bytes + usage.overhead_bytes <= usage.limit_bytes;
-        if (shelf->pending_bytes + extent_footprint(copy, index) <= usage.room_bytes)
-                return true;
-        if (clock_monotonic_ns() < shelf->refusing_until_ns)
+        if (shelf->ready && wanted_since_ms == EVICTION_AT_ONCE &&
+            copy->version.size_bytes + usage.overhead_bytes > usage.limit_bytes)
                 return false;
-        /* What is on its way in or out is not in the order, but will give way. */
-        if (!eviction_next_victim(copy->copies->order, copy->disk))
-                return shelf->pending_bytes > 0 || shelf->doomed || shelf->reclaiming ||
-                       usage.lingering_bytes > 0;
-        return true;
+        while (eviction_exceeds_quota(copy->group, length))
+                if (!displace(eviction_quota_victim(copy->group, length), &newcomer))
+                        return false;
+        /* Until the load has ended, the room that shows may be taken: see room_reserve(). */
+        return !shelf->ready || make_room(copy, index, &newcomer);
 }
 
 int room_reserve(struct shelf *shelf, uint64_t bytes)
@@ -60,10 +200,11 @@ int room_reserve(struct shelf *shelf, uint64_t bytes)
                                 return -ENOSPC;
                         if (shelf->futile_rounds != futile_rounds)
                                 break;
-                        shelf->wanted_bytes = MAX(shelf->wanted_bytes, bytes);
-                        press(shelf);
+                        pthread_cond_signal(&shelf->reclaim_wanted);
                 }
+                shelf->wanted_bytes += bytes;
                 copies_wait(copies, now_ns + RETRY_NS);
+                shelf->wanted_bytes -= bytes;
         }
         shelf->refusing_until_ns = now_ns + REFUSAL_NS;
         return -ENOSPC;

@@ -80,7 +80,7 @@ static int keep(struct fill *fill)
 
         if (error)
                 return error;
-        copy_shelf(copy)->placing_count++;
+        copy_shelf(copy)->placing_bytes += footprint;
         error = occupy_place(fill);
         if (!error) {
                 error = write_file(fill, &touched);
@@ -88,7 +88,7 @@ static int keep(struct fill *fill)
                         error = -EAGAIN;
                 copy_vacate(copy);
         }
-        copy_shelf(copy)->placing_count--;
+        copy_shelf(copy)->placing_bytes -= footprint;
         if (!error) {
                 publish(fill);
         } else if (touched) {

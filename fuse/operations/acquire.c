@@ -61,6 +61,8 @@ static void attach_copy(struct opening *opening)
             !filesystem->passthrough_refusal && copy_lend(handle->copy)) {
                 handle->lent = true;
                 handle->record->copy_id = copy_id(handle->copy);
+        } else if (opening->presence == COPY_WHOLE) {
+                copy_note_use(handle->copy);
         }
 }
 

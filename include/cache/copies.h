@@ -91,6 +91,9 @@ uint64_t copy_id(struct copy *copy);
  * checks. Counts as a read of all of it. */
 bool copy_lend(struct copy *copy);
 void copy_return(struct copy *copy);
+/* For an open with no loan, whose reads the kernel may answer from its own pages. Counts as a read
+ * of all of the copy, if it is whole. Takes NULL. */
+void copy_note_use(struct copy *copy);
 /* A read-only descriptor of a lent copy's file, to register with the kernel. */
 int copy_open_file(struct copy *copy);
 /* A reference to a copy that an earlier worker lent, with no loan taken yet, even if the catalog

@@ -74,6 +74,10 @@ void eviction_release(struct eviction *eviction, struct eviction_item *item);
 void eviction_hold(struct eviction *eviction, struct eviction_item *item, uint64_t now_ms);
 void eviction_let_go(struct eviction *eviction, struct eviction_item *item, uint64_t now_ms);
 
+/* For an item of an earlier run, which was added as of this run's start. Go from the newest to the
+ * oldest. The time in between counts as idle. */
+void eviction_backdate(struct eviction *eviction, struct eviction_item *item, uint64_t read_ms);
+
 /* What is not cached. A key names an extent. */
 
 struct eviction_miss {
@@ -82,12 +86,22 @@ struct eviction_miss {
         uint32_t length;
 };
 
+/* Any read keeps its group from being idle. This is for one that finds room. */
+void eviction_note_activity(struct eviction_group *group, uint64_t now_ms);
 /* Notes a piece that found no room, and returns the newcomer's wanted_since_ms. Pieces count as one
  * read, in any order and from any reader, until they repeat themselves. */
 uint64_t eviction_note_miss(struct eviction_group *group, const struct eviction_miss *miss,
                             uint64_t now_ms);
 /* What the next read of the extent will be told. For read-ahead. */
 uint64_t eviction_foresee_miss(struct eviction *eviction, uint64_t key, uint64_t now_ms);
+
+/* Rises with each read and release. */
+uint64_t eviction_changes(const struct eviction *eviction);
+/* Writes the next part of the history, from position 0 on. Returns its length, or 0 at the end. */
+size_t eviction_export_history(const struct eviction *eviction, size_t *position, void *part,
+                               size_t capacity);
+/* Takes parts in any order, and ignores what makes no sense. */
+void eviction_import_history(struct eviction *eviction, const void *part, size_t length);
 
 /* Victims stay in the order until they are removed. Each call gives NULL if there is none. */
 
@@ -99,6 +113,9 @@ struct eviction_newcomer {
 
 /* The disk's next: what is released, then the least recently read of the lowest priority. */
 struct eviction_item *eviction_next_victim(struct eviction *eviction, unsigned disk);
+/* Whether the first of two victims goes before the second. */
+bool eviction_precedes(const struct eviction *eviction, const struct eviction_item *item,
+                       const struct eviction_item *other);
 /* Whether this many more bytes would exceed one of the group's quotas. */
 bool eviction_exceeds_quota(const struct eviction_group *group, uint64_t bytes);
 /* The next of the user's own, or else of the rule's, whichever quota that is. On any disk. */
@@ -108,6 +125,3 @@ struct eviction_item *eviction_oldest(struct eviction_group *group);
 /* The admission rule, for a victim of either kind. */
 bool eviction_gives_way(const struct eviction_item *victim,
                         const struct eviction_newcomer *newcomer);
-/* Whether it is released or idle, so that reclaim may take it ahead of need. */
-bool eviction_is_spent(struct eviction *eviction, const struct eviction_item *item,
-                       uint64_t now_ms);

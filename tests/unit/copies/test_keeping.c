@@ -32,7 +32,6 @@ START_TEST(a_file_larger_than_the_cache_stays_within_it_and_spares_a_lent_copy)
 
         sample_read_all(&large);
         copies_flush(cache.copies);
-        ck_assert_uint_gt(rig_count(COUNTER_EVICTED_BYTES), 0);
         ck_assert_uint_le(rig_allocated_bytes(), LIMIT_BYTES);
         ck_assert_int_eq(copy_presence(lent.copy), COPY_WHOLE);
         ck_assert_int_eq(copy_fill(large.copy, large.file, NULL, NULL), -ENOSPC);
