@@ -1,2 +1,3 @@
-daemon_sources += files('client.c', 'request.c', 'request_types.c', 'server.c', 'socket.c',
+daemon_sources += files('client.c', 'pin_requests.c', 'request.c', 'request_types.c', 'server.c', 'socket.c',
                         'stats.c', 'tree_requests.c')
+daemon_sources += files('rule_requests.c')

@@ -1,4 +1,6 @@
+#include "pin_requests.h"
 #include "request.h"
+#include "rule_requests.h"
 #include "stats.h"
 #include "tree_requests.h"
 
@@ -7,5 +9,17 @@ const struct request_type request_types[] = {
         {"status", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_LIST, true, tree_requests_status},
         {"refresh", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_refresh},
         {"preload", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_preload},
+        {"pin", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_JOB | REQUEST_LEASE, true,
+         tree_requests_pin},
+        {"unpin", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_JOB, true, pin_requests_unpin},
+        {"pins", REQUEST_FOR_USERS, 0, true, pin_requests_list},
+        {"evict", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_evict},
+        {"policy-list", REQUEST_FOR_USERS, 0, true, rule_requests_list},
+        {"policy-explain", REQUEST_FOR_USERS, REQUEST_PATH, true, rule_requests_explain},
+        {"policy-add", REQUEST_FOR_OWNER, REQUEST_RULE_TEXT | REQUEST_FIRST, true,
+         rule_requests_add},
+        {"policy-remove", REQUEST_FOR_OWNER, REQUEST_RULE_ID, true, rule_requests_remove},
+        {"policy-import", REQUEST_FOR_OWNER, REQUEST_RULE_TEXT | REQUEST_APPEND, true,
+         rule_requests_import},
         {0},
 };

@@ -27,6 +27,8 @@ static const char *explain(int error)
                 return "the source is not mounted; mount it and try again";
         case ESTALE:
                 return "it keeps changing on the source; try again once it is written";
+        case EMEDIUMTYPE:
+                return "a rule bypasses it; see emberfs policy explain, or use --pin";
         default:
                 return error_text(error);
         }
@@ -67,9 +69,36 @@ static bool read_link_afresh(void *client, const char *path, char text[PATH_BYTE
         return read_link_with(client, METADATA_FRESH, path, text);
 }
 
+static int resolve(struct client *client, bool afresh, char path[PATH_BYTES])
+{
+        const struct path_links links = {
+                .read = afresh ? read_link_afresh : read_link,
+                .context = client,
+                .mountpoint = client->cache->settings->mountpoint,
+        };
+
+        return path_walk(path, client->request.path, &links);
+}
+
+int tree_requests_resolve(struct client *client, char path[PATH_BYTES])
+{
+        return resolve(client, false, path);
+}
+
+int tree_requests_look_up(struct client *client, char path[PATH_BYTES],
+                          struct attributes *attributes, struct failure *failure)
+{
+        int error = resolve(client, false, path);
+
+        if (error == 0)
+                error = metadata_stat(client->cache->metadata, &client->caller, path, 0,
+                                      attributes);
+        return error < 0 ? failure_set(failure, error, "%s", explain(error)) : 0;
+}
+
 /* path starts as "/", and gets the tree that the request's path leads to, or "". */
 static int operate(struct client *client, tree_operation *operation, bool afresh,
-                   char path[PATH_BYTES])
+                   char path[PATH_BYTES], struct failure *failure)
 {
         const struct tree_request request = {
                 .path = path,
@@ -78,13 +107,11 @@ static int operate(struct client *client, tree_operation *operation, bool afresh
                 .failed = on_failed,
                 .cached = client->request.list ? on_cached : NULL,
                 .context = client,
+                .job = client->request.job[0] ? client->request.job : NULL,
+                .lease_ns = client->request.lease_seconds * SECOND_NS,
+                .failure = failure,
         };
-        const struct path_links links = {
-                .read = afresh ? read_link_afresh : read_link,
-                .context = client,
-                .mountpoint = client->cache->settings->mountpoint,
-        };
-        int error = path_walk(path, client->request.path, &links);
+        int error = resolve(client, afresh, path);
 
         if (error == 0)
                 return operation(client->cache, &request, &client->figures);
@@ -95,7 +122,7 @@ static int operate(struct client *client, tree_operation *operation, bool afresh
 static int conclude(struct client *client, int error, json_t **result, struct failure *failure)
 {
         if (error < 0)
-                return failure_set(failure, error, "%s", explain(error));
+                return failure->text[0] ? error : failure_set(failure, error, "%s", explain(error));
         *result = client_figures(client);
         return 0;
 }
@@ -104,13 +131,32 @@ int tree_requests_status(struct client *client, json_t **result, struct failure 
 {
         char path[PATH_BYTES] = "/";
 
-        return conclude(client, operate(client, trees_status, false, path), result, failure);
+        return conclude(client, operate(client, trees_status, false, path, failure), result,
+                        failure);
+}
+
+int tree_requests_pin(struct client *client, json_t **result, struct failure *failure)
+{
+        char path[PATH_BYTES] = "/";
+
+        return conclude(client, operate(client, trees_pin, false, path, failure), result, failure);
+}
+
+int tree_requests_evict(struct client *client, json_t **result, struct failure *failure)
+{
+        char path[PATH_BYTES] = "/";
+        int error = operate(client, trees_evict, false, path, failure);
+
+        /* The kernel holds on to the cache files of closed files, and so to their space. */
+        if (client->figures.files > 0)
+                filesystem_invalidate(client->filesystem, path);
+        return conclude(client, error, result, failure);
 }
 
 int tree_requests_refresh(struct client *client, json_t **result, struct failure *failure)
 {
         char path[PATH_BYTES] = "/";
-        int error = operate(client, trees_refresh, true, path);
+        int error = operate(client, trees_refresh, true, path, failure);
 
         /* Also after an error: the tree may be gone, or checked in part. */
         if (error != -EACCES) {
@@ -125,13 +171,14 @@ int tree_requests_preload(struct client *client, json_t **result, struct failure
 {
         char path[PATH_BYTES] = "/";
         struct disk_usage usage;
-        int error = operate(client, trees_preload, false, path);
+        int error = operate(client, trees_preload, false, path, failure);
 
         if (error != -ENOSPC)
                 return conclude(client, error, result, failure);
         store_usage(client->cache->store, &usage);
         return failure_set(failure, error,
-                           "does not fit: it has %s and the cache holds %s; preload less, or mount "
+                           "does not fit: it has %s and the cache holds %s, less any pins and "
+                           "quotas; preload less, or mount "
                            "with a larger --size",
                            units_size(client->figures.bytes).text,
                            units_size(usage.limit_bytes).text);

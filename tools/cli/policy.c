@@ -75,7 +75,11 @@ static void print_list(const json_t *result)
 
 static void print_file(const json_t *result)
 {
-        print_rules(json_object_get(result, "rules"), false);
+        const json_t *rules = json_object_get(result, "rules");
+
+        if (json_array_size(rules) == 0)
+                puts("# No rules");
+        print_rules(rules, false);
 }
 
 static void print_added(const json_t *result)
@@ -184,6 +188,12 @@ static enum exit_code read_rules(const char *name, struct notes *notes, struct r
         if (error)
                 return complain(EXIT_FAILED, "cannot read %s: %s; name a rule file", name,
                                 error_text(error));
+        /* This is what a failed export leaves, and it would remove every rule. */
+        if (length == 0)
+                return complain(EXIT_FAILED,
+                                "%s is empty, so nothing was changed; to remove all rules, import "
+                                "a file with only a # comment",
+                                name);
         if (rule_set_import(NULL, text, length, false, &notes->warnings, set, &failure) < 0)
                 return complain(EXIT_FAILED, "%s: %s (nothing was changed)", name, failure.text);
         return EXIT_DONE;
