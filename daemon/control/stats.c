@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/json_name.h"
+#include "cache/governor.h"
 #include "fuse/filesystem.h"
 
 #define COUNTER(name) STATS_COUNTER, offsetof(struct stats_snapshot, counters[COUNTER_##name])
@@ -29,6 +30,7 @@ const struct stats_figure stats_figures[] = {
         {"evicted_bytes", COUNTER(EVICTED_BYTES), "Bytes dropped to make room"},
         {"damaged_files", COUNTER(DAMAGED_FILES), "Cache files found damaged or missing"},
         {"damaged_catalogs", COUNTER(DAMAGED_CATALOGS), "Catalogs found damaged"},
+        {"policy_damaged", GAUGE(policy_damaged), "Policy databases kept aside or unreadable"},
         {"worker_restarts", COUNTER(WORKER_RESTARTS), "Times that a dead worker was replaced"},
         {0},
 };
@@ -39,6 +41,7 @@ void stats_take(struct cache *cache, struct stats_snapshot *snapshot)
                 snapshot->counters[counter] = counter_value(cache->counters, counter);
         copies_usage(cache->copies, &snapshot->copies);
         store_usage(cache->store, &snapshot->disks);
+        snapshot->policy_damaged = governor_damaged_count(cache->governor);
 }
 
 uint64_t stats_value(const struct stats_snapshot *snapshot, const struct stats_figure *figure)

@@ -8,6 +8,7 @@ struct stats_snapshot {
         uint64_t counters[COUNTER_ROOM];
         struct copies_usage copies;
         struct disk_usage disks;
+        uint64_t policy_damaged;
 };
 
 enum stats_kind {

@@ -59,6 +59,8 @@ static void print_space(const json_t *stats)
                 printf(LABEL "%s files, %s catalogs\n", "Found damaged",
                        count_at(stats, "damaged_files").text,
                        count_at(stats, "damaged_catalogs").text);
+        if (number_at(stats, "policy_damaged"))
+                printf(LABEL "DAMAGED: check the rules and pins, and see the log\n", "Policy");
         for (size_t i = 0; i < json_array_size(disks); i++) {
                 const json_t *disk = json_array_get(disks, i);
 
