@@ -121,6 +121,9 @@ static struct lane *take_as_read(struct eviction *eviction, struct eviction_item
         struct lane *lane = lane_of(eviction, item);
 
         eviction_note_activity(lane->group, now_ms);
+        /* Neither a further piece of the same read nor the end of a hold is another hit. */
+        if (item->newer && item->newer != &lane->ends)
+                trend_note_hit(eviction, now_ms);
         lane->group->revived_count += item->read_ms <= lane->group->idle_until_ms;
         unlink_item(lane, item);
         item->read_ms = now_ms;

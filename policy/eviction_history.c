@@ -110,6 +110,9 @@ uint64_t eviction_note_miss(struct eviction_group *group, const struct eviction_
 
         uint64_t since_ms = is_known ? earlier_ms(entry, now_ms) : 0;
 
+        if (trend_note_miss(group->eviction,
+                            is_known ? widen(entry->last_ms, TIME_MASK, now_ms) : 0, now_ms))
+                since_ms = now_ms;
         *entry = (struct history_entry){
                 .last_ms = now_ms & TIME_MASK,
                 .mark = mark_of(miss->key),

@@ -58,6 +58,18 @@ struct history {
         size_t bucket_count;
 };
 
+/* See eviction_trend.c. */
+struct trend {
+        uint64_t reads; /* These three are of the current window. */
+        uint64_t hits;
+        uint64_t near_misses;
+        uint64_t window_ms; /* When it began, */
+        uint64_t near_ms;   /* and when the one before did. */
+        unsigned spell_windows;
+        unsigned last_spell_windows;
+        unsigned calm_windows;
+};
+
 struct eviction {
         unsigned disk_count;
         uint64_t item_count;
@@ -66,6 +78,7 @@ struct eviction {
         struct table groups;
         struct lanes lanes; /* By an item's lane, less 1. */
         struct history history;
+        struct trend trend;
         struct lanes heaps[];
 };
 
@@ -80,3 +93,7 @@ void lane_enter_heaps(struct lane *lane);
 /* After its oldest item or its priority has changed. */
 void lane_settle(struct lane *lane);
 bool lane_goes_before(const struct lane *lane, const struct lane *other);
+
+void trend_note_hit(struct eviction *eviction, uint64_t now_ms);
+/* last_read_ms is 0 if it is not known. Returns whether every newcomer is to be admitted. */
+bool trend_note_miss(struct eviction *eviction, uint64_t last_read_ms, uint64_t now_ms);

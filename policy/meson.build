@@ -1,7 +1,8 @@
 policy_sources = []
 policy_sources += files('database.c', 'eviction.c')
 
-policy_sources += files('eviction_group.c', 'eviction_heap.c', 'eviction_history.c')
+policy_sources += files('eviction_group.c', 'eviction_heap.c', 'eviction_history.c',
+                        'eviction_trend.c')
 
 subdir('rules')
 subdir('ledger')

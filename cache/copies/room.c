@@ -9,12 +9,18 @@
 #define REFUSAL_NS SECOND_NS
 #define RETRY_NS (50 * MILLISECOND_NS)
 
-static void press(struct shelf *shelf, const struct eviction_newcomer *newcomer)
+/* Room that is made ahead of need goes to whoever comes, so it is made only on the terms of the
+ * last who came. One extent's three reads earn its own place, and no room for others. */
+static void note_taker(struct shelf *shelf, const struct eviction_newcomer *newcomer)
 {
-        /* One extent's three reads earn its own place, and no room for others. */
         shelf->presser = *newcomer;
         if (newcomer->wanted_since_ms != EVICTION_AT_ONCE)
                 shelf->presser.wanted_since_ms = 0;
+}
+
+static void press(struct shelf *shelf, const struct eviction_newcomer *newcomer)
+{
+        note_taker(shelf, newcomer);
         shelf->pressed_until_ns = clock_monotonic_ns() + PRESSURE_NS;
         pthread_cond_signal(&shelf->reclaim_wanted);
 }
@@ -153,6 +159,7 @@ static bool make_room(struct copy *copy, uint32_t index, const struct eviction_n
                         return false;
                 press(shelf, newcomer);
         }
+        note_taker(shelf, newcomer);
         return true;
 }
 
