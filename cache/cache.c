@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cache/catalog.h"
+#include "cache/governor.h"
 #include "cache/store.h"
 
 #define FLUSH_LIMIT_NS (30 * SECOND_NS)
@@ -24,7 +25,7 @@ static int open_parts(struct cache *cache, const int *disk_fds,
                 result = copies_create(settings, cache->store, cache->catalog, cache->counters,
                                        &cache->copies);
         if (result >= 0)
-                return 0;
+                return governor_open(cache, disk_fds, &cache->governor, failure);
         return failure_set(failure, result,
                            "cannot start the cache of %s: %s; check that /proc is mounted, and the "
                            "limits on memory, threads and open files",
@@ -56,6 +57,7 @@ void cache_flush(struct cache *cache)
 
 void cache_close(struct cache *cache)
 {
+        governor_close(cache->governor);
         if (cache->copies)
                 copies_destroy(cache->copies);
         if (cache->metadata)

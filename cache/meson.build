@@ -4,6 +4,7 @@ subdir('store')
 subdir('catalog')
 subdir('copies')
 subdir('metadata')
+subdir('governor')
 subdir('trees')
 
 cache_needs = [policy, liburing, sqlite]

@@ -6,9 +6,15 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "base/cleanup.h"
+
 #define COMMIT_WAIT_NS (30 * SECOND_NS)
-#define MAX_VALUES 8
-#define SELECT_COPIES "SELECT id, inode, size, mtime, ctime, seal, present FROM copies "
+#define MAX_VALUES 15
+#define COPY_COLUMNS                                                                               \
+        "id, inode, size, mtime, ctime, seal, present, rule, uid, pinned, priority, quota, "       \
+        "user_quota, expire"
+#define SELECT_COPIES "SELECT " COPY_COLUMNS " FROM copies "
+#define PATH_COLUMN 14
 
 struct change {
         STAILQ_ENTRY(change) link;
@@ -32,7 +38,9 @@ void extents_define(struct catalog *catalog, unsigned disk)
         catalog_define(catalog, disk,
                        "CREATE TABLE IF NOT EXISTS copies (id INTEGER PRIMARY KEY, inode INTEGER,"
                        " size INTEGER, mtime INTEGER, ctime INTEGER, seal INTEGER, present BLOB,"
-                       " path BLOB);"
+                       " path BLOB, rule INTEGER, uid INTEGER, pinned INTEGER, priority INTEGER,"
+                       " quota INTEGER, user_quota INTEGER, expire INTEGER);"
+                       "CREATE INDEX IF NOT EXISTS copies_by_path ON copies (path);"
                        "CREATE INDEX IF NOT EXISTS copies_by_inode ON copies (inode);"
                        "CREATE TABLE IF NOT EXISTS advice (part INTEGER PRIMARY KEY, data BLOB);"
                        "CREATE TABLE IF NOT EXISTS extents (copy INTEGER, position INTEGER,"
@@ -54,8 +62,25 @@ static int visit_copy(void *context, const struct database_value *columns, unsig
                 .seal = (uint32_t)columns[5].number,
                 .present = columns[6].bytes,
                 .present_bytes = columns[6].length,
+                .treatment = {.rule_id = (uint32_t)columns[7].number,
+                              .pinned = columns[9].number,
+                              .priority = (int)columns[10].number,
+                              .quota_bytes = (uint64_t)columns[11].number,
+                              .user_quota_bytes = (uint64_t)columns[12].number,
+                              .expire_ns = columns[13].number},
+                .user = (uint32_t)columns[8].number,
         };
+        AUTO_FREE char *path = NULL;
 
+        if (count > PATH_COLUMN) {
+                const struct database_value *recorded = &columns[PATH_COLUMN];
+
+                if (!recorded->length || memchr(recorded->bytes, 0, recorded->length))
+                        return -EUCLEAN;
+                row.path = path = strndup(recorded->bytes, recorded->length);
+                if (!path)
+                        return -ENOMEM;
+        }
         return columns[0].number > 0 ? visitor->visit(visitor->context, &row) : -EUCLEAN;
 }
 
@@ -72,6 +97,23 @@ int extents_page(struct catalog *catalog, unsigned disk, uint64_t after_id, exte
 {
         return query_copies(catalog, disk, SELECT_COPIES "WHERE id > ?1 ORDER BY id LIMIT 2000",
                             after_id, (struct visitor){visit, context});
+}
+
+/* "0" is the byte after "/", so it ends what lies below a folder. */
+int extents_page_tree(struct catalog *catalog, unsigned disk, const char *tree,
+                      const char *after_path, uint64_t after_id, extents_visit *visit,
+                      void *context)
+{
+        struct visitor visitor = {visit, context};
+        struct database_value values[] = {VALUE_BLOB(after_path, strlen(after_path)),
+                                          VALUE_NUMBER(after_id), VALUE_BLOB(tree, strlen(tree))};
+        struct database_query query = {"SELECT " COPY_COLUMNS
+                                       ", path FROM copies WHERE (path, id) > (?1, ?2)"
+                                       " AND path < CAST(rtrim(?3, '/') || '0' AS BLOB)"
+                                       " ORDER BY path, id LIMIT 500",
+                                       values, ARRAY_LENGTH(values), visit_copy, &visitor};
+
+        return catalog_query(catalog, disk, &query);
 }
 
 int extents_of_inode(struct catalog *catalog, unsigned disk, uint64_t inode, extents_visit *visit,
@@ -244,11 +286,32 @@ void extents_save(struct extents_batch *batch, const struct extents_row *row)
                 VALUE_NUMBER(row->seal),
                 VALUE_BLOB(row->present, row->present_bytes),
                 row->path ? VALUE_BLOB(row->path, strlen(row->path)) : VALUE_NULL,
+                VALUE_NUMBER(row->treatment.rule_id),
+                VALUE_NUMBER(row->user),
+                VALUE_NUMBER(row->treatment.pinned),
+                VALUE_NUMBER(row->treatment.priority),
+                VALUE_NUMBER(row->treatment.quota_bytes),
+                VALUE_NUMBER(row->treatment.user_quota_bytes),
+                VALUE_NUMBER(row->treatment.expire_ns),
         };
 
         add_change(batch,
-                   "INSERT INTO copies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id)"
-                   " DO UPDATE SET ctime = ?5, seal = ?6, present = ?7, path = coalesce(?8, path)",
+                   "INSERT INTO copies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8,"
+                   " ?9, ?10, ?11, ?12, ?13, ?14, ?15) ON CONFLICT (id)"
+                   " DO UPDATE SET ctime = ?5, seal = ?6, present = ?7, path = coalesce(?8, path),"
+                   " rule = ?9, uid = ?10, pinned = ?11, priority = ?12, quota = ?13,"
+                   " user_quota = ?14, expire = ?15",
+                   values, ARRAY_LENGTH(values));
+}
+
+void extents_move_tree(struct extents_batch *batch, const char *from, const char *to)
+{
+        struct database_value values[] = {VALUE_BLOB(from, strlen(from)),
+                                          VALUE_BLOB(to, strlen(to))};
+
+        add_change(batch,
+                   "UPDATE copies SET path = CAST(?2 || substr(path, length(?1) + 1) AS BLOB)"
+                   " WHERE path >= CAST(?1 || '/' AS BLOB) AND path < CAST(?1 || '0' AS BLOB)",
                    values, ARRAY_LENGTH(values));
 }
 

@@ -3,6 +3,7 @@
 
 #include "cache/catalog.h"
 #include "cache/version.h"
+#include "policy/treatment.h"
 
 struct extents_row {
         uint64_t id;
@@ -10,7 +11,9 @@ struct extents_row {
         uint32_t seal;
         const uint8_t *present; /* One bit an extent. */
         size_t present_bytes;
-        const char *path; /* Only saved. NULL keeps the recorded one. */
+        const char *path; /* NULL keeps the recorded one. Only extents_page_tree() gives it. */
+        struct treatment treatment; /* Without bypass, on_write and admit_after. */
+        uint32_t user;
 };
 
 /* Any result but 0 ends the query and becomes its result. */
@@ -20,6 +23,11 @@ void extents_define(struct catalog *catalog, unsigned disk);
 /* The next few thousand copies, by rising id. */
 int extents_page(struct catalog *catalog, unsigned disk, uint64_t after_id, extents_visit *visit,
                  void *context);
+/* The next copies after this path and id, in that order, up to the end of the tree. Some may lie
+ * beside the tree, as /a.b does beside /a. */
+int extents_page_tree(struct catalog *catalog, unsigned disk, const char *tree,
+                      const char *after_path, uint64_t after_id, extents_visit *visit,
+                      void *context);
 int extents_of_inode(struct catalog *catalog, unsigned disk, uint64_t inode, extents_visit *visit,
                      void *context);
 /* -ENOENT unless exactly this many bytes are recorded. */
@@ -38,6 +46,8 @@ struct extents_batch;
 struct extents_batch *extents_begin(struct catalog *catalog, unsigned disk);
 void extents_fail(struct extents_batch *batch, int error);
 void extents_save(struct extents_batch *batch, const struct extents_row *row);
+/* Changes the paths of all below the folder, which is not the root. */
+void extents_move_tree(struct extents_batch *batch, const char *from, const char *to);
 void extents_remove(struct extents_batch *batch, uint64_t id);
 void extents_save_sums(struct extents_batch *batch, uint64_t id, uint32_t index, const void *sums,
                        size_t length);

@@ -4,6 +4,7 @@
 #define FETCH_THREADS 64
 #define WRITE_THREADS_A_DISK 4
 #define VERIFY_THREADS 2
+#define DRAFT_THREADS 8
 
 static void init_shelf(struct copies *copies, unsigned disk)
 {
@@ -39,8 +40,10 @@ int copies_create(const struct settings *settings, struct store *store, struct c
         copies->fetchers = pool_create("fetch", FETCH_THREADS);
         copies->writers = pool_create("cache-write", WRITE_THREADS_A_DISK * copies->shelf_count);
         copies->verifiers = pool_create("verify", VERIFY_THREADS);
+        copies->drafters = pool_create("draft", DRAFT_THREADS);
         copies->order = eviction_create(copies->shelf_count);
-        if (!copies->order || !copies->fetchers || !copies->writers || !copies->verifiers) {
+        if (!copies->order || !copies->fetchers || !copies->writers || !copies->verifiers ||
+            !copies->drafters) {
                 copies_destroy(copies);
                 return -ENOMEM;
         }
@@ -122,6 +125,7 @@ static void stop_threads(struct copies *copies)
         pool_destroy(copies->fetchers);
         pool_destroy(copies->writers);
         pool_destroy(copies->verifiers);
+        pool_destroy(copies->drafters);
         for (unsigned disk = 0; disk < copies->shelf_count; disk++)
                 for (unsigned i = 0; i < copies->shelves[disk].thread_count; i++)
                         pthread_join(copies->shelves[disk].threads[i], NULL);
@@ -157,12 +161,13 @@ void copies_destroy(struct copies *copies)
                 struct copy *copy = CONTAINER_OF(entry, struct copy, entry);
 
                 next = table_step(&copies->by_inode, entry);
-                free(copy->path);
+                name_clear(copy);
                 free(copy);
         }
         sums_trim(copies, 0);
         while (copies->spare_count > 0)
                 free(copies->spare_buffers[--copies->spare_count]);
+        free(copies->tallies);
         eviction_destroy(copies->order);
         table_clear(&copies->by_inode);
         table_clear(&copies->fills);
@@ -174,6 +179,9 @@ void copies_destroy(struct copies *copies)
 
 void copies_usage(struct copies *copies, struct copies_usage *usage)
 {
+        AUTO_LOCK(&copies->mutex);
+
         *usage = (struct copies_usage){.cached_bytes = copies->cached_bytes,
-                                       .cached_files = copies->cached_files};
+                                       .cached_files = copies->cached_files,
+                                       .pinned_bytes = eviction_pinned_bytes(copies->order)};
 }

@@ -30,7 +30,7 @@ void copy_release(struct copy *copy)
 {
         if (--copy->references > 0)
                 return;
-        free(take_pointer(&copy->path));
+        name_clear(copy);
         if (copy->id)
                 return;
         if (!copy->retired)
@@ -165,7 +165,8 @@ void copy_report_damage(struct copy *copy, uint64_t id, const char *symptom)
         counter_add(copy->copies->counters, COUNTER_DAMAGED_FILES, 1);
         log_warning("the copy of %s (inode %" PRIu64 ") in %s is damaged: %s; it will be fetched "
                     "again",
-                    copy->path ? copy->path : "a file", copy->version.inode, usage.path, symptom);
+                    copy->name ? copy->name->path : "a file", copy->version.inode, usage.path,
+                    symptom);
         copy_doom(copy);
 }
 

@@ -23,10 +23,12 @@ static void retire_inode(struct copies *copies, uint64_t inode)
                 copy_retire(copy);
 }
 
-static struct copy *begin(struct copies *copies, const struct version *version)
+static struct copy *begin(struct copies *copies, const struct copy_request *request)
 {
+        const struct version *version = &request->version;
+
         retire_inode(copies, version->inode);
-        if (settle_remaining_ns(copies, version) > 0)
+        if (!treat_admits(copies, request) || settle_remaining_ns(copies, version) > 0)
                 return NULL;
 
         struct copy *copy = copy_create(copies, version);
@@ -42,12 +44,17 @@ struct copy *copies_attach(struct copies *copies, const struct copy_request *req
         AUTO_LOCK(&copies->mutex);
         struct copy *copy = find_version(copies, &request->version);
 
-        copy = copy ? copy_hold(copy) : begin(copies, &request->version);
+        if (request->treatment.bypass) {
+                treat_bypass(copies, request);
+                return NULL;
+        }
+        copy = copy ? copy_hold(copy) : begin(copies, request);
         if (!copy)
                 return NULL;
         copy->drifted = false;
-        if (!copy->path && request->path)
-                copy->path = strdup(request->path);
+        if (!copy->name)
+                name_set(copy, request->path);
+        treat_on_open(copy, request);
         return copy;
 }
 
@@ -58,6 +65,14 @@ struct copy *copies_find(struct copies *copies, const struct version *version)
         struct copy *copy = find_version(copies, version);
 
         return copy ? copy_hold(copy) : NULL;
+}
+
+bool copies_hold_inode(struct copies *copies, uint64_t inode)
+{
+        load_inode(copies, inode);
+        AUTO_LOCK(&copies->mutex);
+
+        return index_find(copies, inode) != NULL;
 }
 
 int64_t copies_settle_ns(struct copies *copies, const struct version *version)
@@ -88,10 +103,7 @@ void copies_carry_over(struct copies *copies, const struct version *before,
         copy_hold(copy);
         copy->version.ctime_ns = after->ctime_ns;
         copy->drifted = false;
-        if (path) {
-                free(copy->path);
-                copy->path = strdup(path);
-        }
+        name_set(copy, path);
         record_update(copy);
         copy_release(copy);
 }

@@ -60,13 +60,19 @@ struct extent {
         bool awaited : 1; /* Counted in its shelf's leaving_bytes. */
 };
 
+struct copy_name {
+        LIST_ENTRY(copy_name) link;
+        struct copy *copy;
+        char path[];
+};
+
 /* A million of these lie idle: with one extent it is 136 bytes. */
 struct copy {
         struct table_entry entry; /* By inode, unless retired. */
         struct copies *copies;
         struct version version;       /* Only ctime changes. */
         uint64_t id;                  /* 0 while there is no file */
-        char *path;                   /* Only while referenced. */
+        struct copy_name *name;       /* Only while referenced. */
         struct eviction_group *group; /* Change it with order_regroup(). */
         uint32_t references;
         uint32_t loans;
@@ -196,6 +202,7 @@ struct copies {
         struct pool *fetchers; /* May block on the source for ever. */
         struct pool *writers;
         struct pool *verifiers;
+        struct pool *drafters;
         unsigned shelf_count;
         atomic_uint loading_count;
         _Atomic uint64_t cached_bytes;
@@ -209,6 +216,10 @@ struct copies {
         uint64_t
                 started_ms; /* Stands for the last read of what was loaded, until it is recalled. */
         struct table by_inode;
+        LIST_HEAD(, copy_name) names;
+        struct tally *tallies; /* Opens, for admit_after. */
+        int64_t expiry_due_ns;
+        uint64_t draft_bytes; /* In memory. */
         struct table fills;
         LIST_HEAD(, fill) holding_fills;
         uint64_t flight_bytes;
@@ -316,6 +327,23 @@ void copy_vacate(struct copy *copy);
 /* Sets the state and keeps the counts. The eviction order is the caller's. */
 void extent_set_state(struct copy *copy, uint32_t index, enum extent_state state);
 
+/* A NULL path changes nothing. */
+void name_set(struct copy *copy, const char *path);
+void name_clear(struct copy *copy);
+
+bool treat_is_pinned(const struct copy *copy);
+/* Compares what is recorded of them. */
+bool treat_same_terms(const struct treatment *a, const struct treatment *b);
+int treat_assign(struct copy *copy, const struct treatment *treatment, uid_t user);
+void treat_on_open(struct copy *copy, const struct copy_request *request);
+void treat_bypass(struct copies *copies, const struct copy_request *request);
+/* Whether a file with no copy has been opened often enough to get one. */
+bool treat_admits(struct copies *copies, const struct copy_request *request);
+/* Retires the copy, and returns the bytes that this evicts. */
+uint64_t treat_drop(struct copy *copy);
+/* Evicts some of what has expired, and says how soon to call again. */
+int64_t treat_expire(struct copies *copies);
+
 struct copy *index_find(struct copies *copies, uint64_t inode);
 int64_t settle_remaining_ns(struct copies *copies, const struct version *version);
 
@@ -394,6 +422,8 @@ void load_drop_claims(struct shelf *shelf);
 /* Call these without the mutex. */
 
 struct sums *sums_create(size_t extent_bytes);
+/* From the data of the extent with their index. */
+void sums_compute(struct sums *sums, const char *data, size_t length);
 /* offset is that of the block in the file. */
 uint32_t sums_of_block(const void *data, size_t length, uint64_t offset);
 

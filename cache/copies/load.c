@@ -84,6 +84,10 @@ static int restore(struct shelf *shelf, const struct extents_row *row, struct co
 
         if (!copy)
                 return -ENOMEM;
+        if (treat_assign(copy, &row->treatment, row->user) < 0) {
+                free(copy);
+                return -ENOMEM;
+        }
         copy->seal = row->seal;
         for (uint32_t i = 0; i < copy_extent_count(copy); i++) {
                 if (row->present[i / 8] & 1U << i % 8) {

@@ -205,8 +205,7 @@ static bool evict(struct shelf *shelf, uint64_t wanted_bytes,
         return count > 0;
 }
 
-/* Returns false if nothing was evicted. Room that is made ahead of need goes to whoever comes, so
- * only what would give way to them anyway is taken for it. */
+/* Returns false if nothing was evicted. */
 static bool keep_ahead(struct shelf *shelf, const struct disk_usage *usage, int64_t now_ns)
 {
         uint64_t headroom = MIN(usage->limit_bytes / HEADROOM_SHARE, MAX_HEADROOM_BYTES);
@@ -297,9 +296,14 @@ void *reclaim_run(void *argument)
                 /* Waiting writers would answer every broadcast with another round. */
                 if (rest_ns == 0)
                         pthread_cond_broadcast(&copies->changed);
+                if (clock_monotonic_ns() >= copies->expiry_due_ns) {
+                        copies->expiry_due_ns = clock_monotonic_ns() + treat_expire(copies);
+                        continue;
+                }
                 if (rest_ns > 0)
-                        clock_condition_wait(&shelf->reclaim_wanted, &copies->mutex,
-                                             clock_monotonic_ns() + rest_ns);
+                        clock_condition_wait(
+                                &shelf->reclaim_wanted, &copies->mutex,
+                                MIN(clock_monotonic_ns() + rest_ns, copies->expiry_due_ns));
         }
         return NULL;
 }

@@ -34,8 +34,12 @@ void record_save(struct extents_batch *batch, struct copy *copy)
         for (uint32_t i = 0; i < copy_extent_count(copy); i++)
                 if (copy->extents[i].state == EXTENT_SYNCED)
                         present[i / 8] |= (uint8_t)(1U << i % 8);
+
+        struct eviction_account account = eviction_account(copy->group);
+
         extents_save(batch, &(struct extents_row){copy->id, copy->version, copy->seal, present,
-                                                  bytes, copy->path});
+                                                  bytes, copy->name ? copy->name->path : NULL,
+                                                  account.treatment, account.user});
 }
 
 void record_update(struct copy *copy)

@@ -25,6 +25,13 @@ struct sums *sums_create(size_t extent_bytes)
         return sums;
 }
 
+void sums_compute(struct sums *sums, const char *data, size_t length)
+{
+        for (size_t at = 0; at < length; at += BLOCK_BYTES)
+                sums->values[at / BLOCK_BYTES] = sums_of_block(
+                        data + at, MIN(BLOCK_BYTES, length - at), sums->index * EXTENT_BYTES + at);
+}
+
 uint32_t sums_of_block(const void *data, size_t length, uint64_t offset)
 {
         return (uint32_t)(XXH3_64bits(data, length) ^ hash_number(offset));

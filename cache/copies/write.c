@@ -1,14 +1,6 @@
 /* Puts a fetched extent on the disk. */
 #include "internal.h"
 
-static void compute_sums(const struct fill *fill)
-{
-        for (size_t at = 0; at < fill->length; at += BLOCK_BYTES)
-                fill->sums->values[at / BLOCK_BYTES] =
-                        sums_of_block(fill->data + at, MIN(BLOCK_BYTES, fill->length - at),
-                                      fill->index * EXTENT_BYTES + at);
-}
-
 /* Waits until what was in the extent's place has left, and takes busy. */
 static int occupy_place(const struct fill *fill)
 {
@@ -104,7 +96,7 @@ void write_run(struct task *task)
 {
         struct fill *fill = CONTAINER_OF(task, struct fill, write_task);
 
-        compute_sums(fill);
+        sums_compute(fill->sums, fill->data, fill->length);
         AUTO_LOCK(&fill->copy->copies->mutex);
         int error = keep(fill);
 

@@ -50,10 +50,17 @@ void metadata_destroy(struct metadata *metadata)
         free(metadata);
 }
 
+void metadata_set_trust(struct metadata *metadata, metadata_trust_function *trust, void *context)
+{
+        metadata->trust = trust;
+        metadata->trust_context = context;
+}
+
 /* The one place that knows a path's mode. It also holds for the folders above, on the way there. */
 static int64_t trust_of(const struct metadata *metadata, const char *path)
 {
-        return metadata->revalidate_ns;
+        return metadata->trust ? metadata->trust(metadata->trust_context, path, false)
+                               : metadata->revalidate_ns;
 }
 
 bool metadata_trusts(struct metadata *metadata, const char *path)
@@ -222,6 +229,26 @@ static int renew(struct request *request, struct listing *listing, bool *kept)
         return 0;
 }
 
+/* The kernel looks up each folder on the way to a trusted tree, and that must not need the source
+ * either. Returns false unless the path is such a folder. */
+static bool pass_through(const struct request *asked, struct attributes *attributes)
+{
+        struct metadata *metadata = asked->metadata;
+        struct request request = *asked;
+
+        if (!metadata->trust || asked->trust_ns == FOREVER_NS)
+                return false;
+        request.trust_ns = metadata->trust(metadata->trust_context, request.path, true);
+        if (request.trust_ns <= asked->trust_ns)
+                return false;
+        restart(&request);
+        if (from_records(&request, answer_access, &(struct question){.attributes = attributes}) !=
+            0)
+                return false;
+        attributes->trusted = false; /* Its listing is not. */
+        return S_ISDIR(attributes->status.st_mode);
+}
+
 int metadata_stat(struct metadata *metadata, struct caller *caller, const char *path,
                   unsigned flags, struct attributes *attributes)
 {
@@ -229,6 +256,8 @@ int metadata_stat(struct metadata *metadata, struct caller *caller, const char *
         bool kept = false;
         int result;
 
+        if (flags == 0 && pass_through(&request, attributes))
+                return 0;
         if (renews(&request, flags))
                 result = renew(&request, NULL, &kept);
         else

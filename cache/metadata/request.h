@@ -41,6 +41,8 @@ struct openness {
 
 struct metadata {
         int64_t revalidate_ns;
+        metadata_trust_function *trust; /* may be NULL */
+        void *trust_context;
         struct source *source;
         struct names *names;
         struct opacity opacity;

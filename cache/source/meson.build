@@ -1,3 +1,3 @@
 cache_sources += files('access.c', 'anchor.c', 'call.c', 'caller.c', 'change.c', 'file.c',
                        'identity.c', 'listing.c', 'mounts.c', 'resolve.c', 'source.c', 'watch.c',
-                       'write.c')
+                       'project.c', 'write.c')

@@ -103,15 +103,15 @@ static int fetch(struct load *load, const struct version *version, uint64_t miss
         if (result < 0)
                 return result;
 
-        struct copy_request request = {
-                .version = version_of(&status), .path = visit->path, .caller = visit->caller};
-        if (!version_equal(&request.version, version))
+        struct version opened = version_of(&status);
+        if (!version_equal(&opened, version))
                 return -ESTALE;
         load->readable = true;
 
-        AUTO_COPY struct copy *copy = copies_attach(visit->cache->copies, &request);
+        AUTO_COPY struct copy *copy = governor_attach(visit->cache->governor, visit->caller,
+                                                      visit->path, &status, ATTACH_PRELOAD);
         if (!copy)
-                return -ESTALE;
+                return visit_treatment(visit).bypass ? -EMEDIUMTYPE : -ESTALE;
         result = copy_fill(copy, file, note_progress, load);
         if (result < 0)
                 return result;
@@ -199,6 +199,8 @@ static int preload_file(struct visit *visit)
         uint64_t cached_bytes = cached_bytes_of(visit->cache->copies, &version);
         visit_count_file(visit);
         figures->cached_bytes += cached_bytes;
+        if (cached_bytes > 0 && visit_treatment(visit).pinned)
+                figures->pinned_bytes += cached_bytes;
         if (result < 0 && result != -ENOSPC)
                 return result;
         if (cached_bytes < version.size_bytes) {

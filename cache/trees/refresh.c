@@ -45,10 +45,8 @@ static int check_current_file(struct visit *visit)
                 return result;
 
         /* Attaching retires the inode's other versions. */
-        struct copy_request request = {.version = version_of(&visit->attributes.status),
-                                       .path = visit->path,
-                                       .caller = visit->caller};
-        copy_unref(copies_attach(visit->cache->copies, &request));
+        copy_unref(governor_attach(visit->cache->governor, visit->caller, visit->path,
+                                   &visit->attributes.status, ATTACH_PRELOAD));
         visit_count_file(visit);
         visit_count_cached(visit);
         return 0;

@@ -66,6 +66,12 @@ void visit_count_file(struct visit *visit)
         visit->figures->bytes += (uint64_t)visit->attributes.status.st_size;
 }
 
+struct treatment visit_treatment(const struct visit *visit)
+{
+        return governor_decide(visit->cache->governor, visit->caller, visit->path,
+                               &visit->attributes.status);
+}
+
 void visit_count_cached(struct visit *visit)
 {
         const struct tree_request *request = visit->walk->request;
@@ -76,6 +82,8 @@ void visit_count_cached(struct visit *visit)
 
         visit->figures->cached_bytes += cached_bytes;
         visit->figures->cached_files += whole;
+        if (cached_bytes > 0 && visit_treatment(visit).pinned)
+                visit->figures->pinned_bytes += cached_bytes;
         if (request->cached && (whole || cached_bytes > 0)) {
                 AUTO_LOCK(&visit->walk->callback_lock);
 

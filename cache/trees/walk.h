@@ -1,6 +1,7 @@
 /* Visits a tree on many threads, since each call on the source is mostly waiting. */
 #pragma once
 
+#include "cache/governor.h"
 #include "cache/trees.h"
 
 struct walk;
@@ -32,5 +33,6 @@ bool walk_is_cancelled(const struct walk *walk);
 int visit_check_readable(struct visit *visit);
 /* Adds the file to the figures of what was found. */
 void visit_count_file(struct visit *visit);
+struct treatment visit_treatment(const struct visit *visit);
 /* Adds what is cached of the file to the figures, and tells the request's cached(). */
 void visit_count_cached(struct visit *visit);

@@ -72,6 +72,19 @@ static int parse_field(const char *key, const json_t *value, struct request *req
                 if (!json_is_boolean(value))
                         return failure_set(failure, -EINVAL, "\"list\" must be true or false");
                 request->list = json_is_true(value);
+        } else if (strcmp(key, "job") == 0 && (fields & REQUEST_JOB)) {
+                if (json_name_read(value, request->job, sizeof(request->job)) < 0 ||
+                    !request->job[0])
+                        return failure_set(failure, -EINVAL,
+                                           "\"job\" must be text of 1 to %d bytes",
+                                           PROTOCOL_MAX_JOB_BYTES);
+        } else if (strcmp(key, "lease_seconds") == 0 && (fields & REQUEST_LEASE)) {
+                request->lease_seconds = json_integer_value(value);
+                if (request->lease_seconds < 1 ||
+                    request->lease_seconds > PROTOCOL_MAX_LEASE_SECONDS)
+                        return failure_set(failure, -EINVAL,
+                                           "\"lease_seconds\" must be a whole number, from 1 to "
+                                           "3650 days' worth");
         } else if (strcmp(key, "version") != 0 && strcmp(key, "request") != 0) {
                 /* To ignore it would report success for something that was not done. */
                 return failure_set(failure, -EINVAL,

@@ -6,6 +6,7 @@
 
 #include "base/failure.h"
 #include "base/path.h"
+#include "base/protocol.h"
 #include "policy/rules.h"
 
 struct client;
@@ -18,6 +19,8 @@ enum request_audience {
 enum request_field {
         REQUEST_PATH = 1 << 0, /* required */
         REQUEST_LIST = 1 << 1,
+        REQUEST_JOB = 1 << 2,
+        REQUEST_LEASE = 1 << 3,
         REQUEST_RULE_TEXT = 1 << 8, /* required */
         REQUEST_RULE_ID = 1 << 9,
         REQUEST_FIRST = 1 << 10,
@@ -37,6 +40,8 @@ struct request {
         const struct request_type *type;
         char path[PATH_BYTES];
         bool list;
+        char job[PROTOCOL_MAX_JOB_BYTES + 1]; /* "" if none */
+        int64_t lease_seconds;                /* 0 if none */
         struct {
                 char text[RULES_MAX_TOTAL_BYTES + 1];
                 uint32_t id;

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "base/protocol.h"
+#include "cache/governor.h"
 #include "client.h"
 
 #define STOP_PATIENCE_NS (2 * SECOND_NS)
@@ -45,11 +46,6 @@ struct census {
         unsigned own_clients;
         unsigned own_jobs;
 };
-
-static bool is_owner(uid_t uid)
-{
-        return uid == 0 || uid == getuid();
-}
 
 static struct census take_census(const struct control *control, uid_t uid)
 {
@@ -109,7 +105,7 @@ static void serve(struct connection *connection)
                                   &failure);
 
         if (error == 0 && request->type->audience == REQUEST_FOR_OWNER &&
-            !is_owner(client->caller.uid))
+            !governor_is_master(client->caller.uid))
                 error = failure_set(&failure, -EPERM,
                                     "%s is for root and the mount's owner; ask them",
                                     request->type->name);
@@ -187,14 +183,14 @@ static int check_entry(const struct control *control, uid_t uid, struct failure 
 {
         struct census census = take_census(control, uid);
 
-        if (!is_owner(uid) && !control->cache->settings->allow_other)
+        if (!governor_is_master(uid) && !control->cache->settings->allow_other)
                 return failure_set(
                         failure, -EACCES,
                         "the mount is private; its owner can share it with --allow-other");
         if (census.own_clients >= PROTOCOL_MAX_CLIENTS_PER_USER)
                 return failure_set(failure, -EAGAIN, "you have %d connections open; close one",
                                    PROTOCOL_MAX_CLIENTS_PER_USER);
-        if (!is_owner(uid) && census.clients >= PROTOCOL_MAX_CLIENTS)
+        if (!governor_is_master(uid) && census.clients >= PROTOCOL_MAX_CLIENTS)
                 return failure_set(failure, -EAGAIN, "the daemon has %d clients; try again",
                                    PROTOCOL_MAX_CLIENTS);
         return 0;

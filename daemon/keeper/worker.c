@@ -12,6 +12,7 @@
 #include "base/descriptors.h"
 #include "base/log.h"
 #include "base/pool.h"
+#include "cache/governor.h"
 #include "fuse/connection.h"
 #include "fuse/filesystem.h"
 #include "fuse/process.h"
@@ -136,6 +137,11 @@ static int join_keeper(struct worker *worker, int region_fd, struct failure *fai
         return 0;
 }
 
+static void distrust_kernel(void *filesystem)
+{
+        filesystem_invalidate(filesystem, "/");
+}
+
 static int prepare(struct worker *worker, struct failure *failure)
 {
         int result = start_events(worker, failure);
@@ -152,6 +158,9 @@ static int prepare(struct worker *worker, struct failure *failure)
         if (result < 0)
                 return result;
         result = copies_start(worker->cache.copies);
+        if (result == 0)
+                result =
+                        governor_start(worker->cache.governor, distrust_kernel, worker->filesystem);
         if (result < 0)
                 return refuse_start(result, "start the cache's threads", failure);
         return control_start(worker->base, worker->contract->listen_fd, &worker->cache,

@@ -1,4 +1,5 @@
 /* The first half of an open: permission, version, source file and copy. */
+#include "cache/governor.h"
 #include "opening.h"
 #include "origin.h"
 #include "release.h"
@@ -13,6 +14,7 @@ int opening_begin(struct opening *opening, struct call *call, int open_flags)
         opening->unkept = NULL;
         opening->node = NULL;
         opening->attributes_changed = false;
+        opening->counted = false;
 
         AUTO_LOCK_TABLES(call->filesystem);
         opening->handle = handles_create(call->tables, &call->caller, open_flags, request_unique());
@@ -49,15 +51,16 @@ static void attach_copy(struct opening *opening)
 {
         struct filesystem *filesystem = opening->call->filesystem;
         struct handle *handle = opening->handle;
-        struct copy_request request = {.version = version_of(&handle->record->status),
-                                       .path = opening->route.path,
-                                       .caller = &opening->call->caller};
+        struct version version = version_of(&handle->record->status);
 
-        handle->copy = copies_attach(filesystem->copies, &request);
+        handle->copy = governor_attach(filesystem->cache->governor, &opening->call->caller,
+                                       opening->route.path, &handle->record->status,
+                                       opening->counted ? ATTACH_AGAIN : ATTACH_OPEN);
+        opening->counted = true;
         opening->presence = copy_presence(handle->copy);
-        if (handle->copy || copies_settle_ns(filesystem->copies, &request.version) <= 0)
+        if (handle->copy || copies_settle_ns(filesystem->copies, &version) <= 0)
                 handle->record->flags |= HANDLE_SETTLED;
-        if (opening->presence == COPY_WHOLE && request.version.size_bytes &&
+        if (opening->presence == COPY_WHOLE && version.size_bytes &&
             !filesystem->passthrough_refusal && copy_lend(handle->copy)) {
                 handle->lent = true;
                 handle->record->copy_id = copy_id(handle->copy);

@@ -31,6 +31,7 @@ struct filesystem {
         _Atomic uint64_t changes;       /* made through the mount */
         _Atomic uint64_t hidings_begun; /* see notify_hide_names() */
         _Atomic(const char *) passthrough_refusal;
+        atomic_uint keeping_count; /* see keeping.h */
         struct creator creators[CREATOR_COUNT];
 
         /* The tables' mutex guards the rest. */

@@ -2,19 +2,17 @@
 
 #include <string.h>
 
+#include "keeping.h"
 #include "notify.h"
 
 static bool may_have_copy(struct call *call, struct file *file)
 {
+        keeping_await(call, file);
         pthread_mutex_lock(&call->tables->mutex);
-        struct node *node = file_current_node(call->tables, file);
-        bool candidate = node && !node->writers;
-        struct version version = candidate ? node_version(call->tables, node) : (struct version){0};
+        bool is_written = file_writers_node(call->tables, file) != NULL;
         pthread_mutex_unlock(&call->tables->mutex);
 
-        AUTO_COPY struct copy *copy =
-                candidate ? copies_find(call->filesystem->copies, &version) : NULL;
-        return copy != NULL;
+        return !is_written && copies_hold_inode(call->filesystem->copies, file->inode);
 }
 
 void change_begin(struct change *change, struct call *call, struct file *file, const char *path,

@@ -1,6 +1,7 @@
 #include "modification.h"
 
 #include "base/log.h"
+#include "keeping.h"
 #include "notify.h"
 #include "origin.h"
 #include "release.h"
@@ -136,6 +137,7 @@ void modification_spread(struct call *call, const struct modification *modificat
 {
         struct node *node = call->node;
 
+        keeping_spoil(call, modification->data ? call->handle : NULL);
         pthread_mutex_lock(&call->tables->mutex);
         if (modification->resized)
                 node->size_bytes = modification->size_bytes;
@@ -189,6 +191,7 @@ static void restore(struct call *call, fuse_ino_t id, struct handle *holder, con
 
 void modification_take_back(struct call *call, struct source_file *file)
 {
+        keeping_spoil(call, NULL);
         visit_holders(call, false, restore, file);
 }
 

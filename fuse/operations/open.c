@@ -1,3 +1,4 @@
+#include "keeping.h"
 #include "notify.h"
 #include "opening.h"
 #include "operations.h"
@@ -98,6 +99,7 @@ static int open_file(struct call *call, int open_flags)
         if (r != 0)
                 return r;
 
+        keeping_await(call, call->file);
         bool second_try = parking_abandon(call);
         r = opening_begin(&opening, call, open_flags);
         if (r < 0)

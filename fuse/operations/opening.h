@@ -14,6 +14,7 @@ struct opening {
         struct node *node;          /* where it was placed */
         struct open_reply reply;
         bool attributes_changed;
+        bool counted; /* towards --admit-after */
 };
 
 int opening_begin(struct opening *opening, struct call *call, int open_flags);

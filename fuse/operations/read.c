@@ -1,4 +1,5 @@
 /* Reads that the daemon serves. */
+#include "cache/governor.h"
 #include "operations.h"
 #include "origin.h"
 #include "route.h"
@@ -16,16 +17,16 @@ static void attach_late(struct call *call)
         struct route route;
 
         pthread_mutex_lock(&call->tables->mutex);
-        struct copy_request request = {.version = version_of(&handle->record->status),
-                                       .path = route.path,
-                                       .caller = &call->caller};
+        struct stat status = handle->record->status;
+        struct version version = version_of(&status);
         bool current = !(call->node->flags & NODE_RETIRED);
         pthread_mutex_unlock(&call->tables->mutex);
 
-        AUTO_COPY struct copy *copy = copies_find(copies, &request.version);
+        AUTO_COPY struct copy *copy = copies_find(copies, &version);
         if (!copy && current && route_begin(&route, call->filesystem, call->file, NULL) == 0 &&
             !route.dead)
-                copy = copies_attach(copies, &request);
+                copy = governor_attach(call->filesystem->cache->governor, &call->caller, route.path,
+                                       &status, ATTACH_AGAIN);
 
         AUTO_LOCK_TABLES(call->filesystem);
         handle->next_attach_ns = clock_monotonic_ns() + SECOND_NS;

@@ -1,6 +1,7 @@
 #include "release.h"
 
 #include "folders.h"
+#include "keeping.h"
 #include "locks.h"
 #include "operations.h"
 
@@ -9,6 +10,7 @@
 
 void release_resources(struct filesystem *filesystem, struct handle *handle)
 {
+        keeping_discard(filesystem, handle);
         source_file_unref(take_pointer(&handle->file));
         /* After the close, which is when a network filesystem sends the last bytes. */
         if (handle->changing) {
@@ -79,8 +81,10 @@ static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
 
         if (handle && info->flock_release)
                 locks_release_flock(filesystem, handle);
-        if (handle)
+        if (handle) {
+                keeping_publish(filesystem, handle);
                 release_handle(filesystem, handle);
+        }
         fuse_reply_err(request, 0);
 }
 

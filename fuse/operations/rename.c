@@ -1,6 +1,10 @@
 /* Moving and removing names. */
 #include <stdio.h>
+#include <string.h>
 
+#include "base/pool.h"
+#include "cache/cache.h"
+#include "cache/governor.h"
 #include "cache/source_change.h"
 #include "change.h"
 #include "notify.h"
@@ -77,6 +81,40 @@ static int remove_on_source(struct renaming *renaming)
         return r;
 }
 
+struct arrival {
+        struct task task;
+        struct governor *governor;
+        char path[];
+};
+
+static void review_arrival(struct task *task)
+{
+        AUTO_FREE struct arrival *arrival = CONTAINER_OF(task, struct arrival, task);
+
+        governor_review_tree(arrival->governor, arrival->path);
+}
+
+/* Other rules and pins may hold under the new name. */
+static void announce_arrival(struct filesystem *filesystem, const struct file *file,
+                             const char *path)
+{
+        struct governor *governor = filesystem->cache->governor;
+
+        if (!governor_has_policy(governor) ||
+            (file && file->type != S_IFDIR && !copies_hold_inode(filesystem->copies, file->inode)))
+                return;
+
+        size_t bytes = strlen(path) + 1;
+        struct arrival *arrival = malloc(sizeof(*arrival) + bytes);
+
+        if (!arrival)
+                return;
+        *arrival = (struct arrival){{.run = review_arrival}, governor};
+        memcpy(arrival->path, path, bytes);
+        if (pool_submit(filesystem->closers, &arrival->task) < 0)
+                free(arrival);
+}
+
 static int rename_on_source(struct renaming *renaming)
 {
         struct call *call = renaming->call;
@@ -93,6 +131,13 @@ static int rename_on_source(struct renaming *renaming)
                                         to->route.path, renaming->flags);
         change_end(&replaced, r, exchange ? from->route.path : NULL);
         change_end(&moved, r, to->route.path);
+        if (r == 0 && scope == METADATA_TREE)
+                copies_rename_tree(call->filesystem->copies, from->route.path, to->route.path,
+                                   exchange);
+        if (r == 0)
+                announce_arrival(call->filesystem, from->file, to->route.path);
+        if (r == 0 && exchange)
+                announce_arrival(call->filesystem, to->file, from->route.path);
         return r;
 }
 

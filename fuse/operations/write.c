@@ -2,6 +2,7 @@
 #include <linux/falloc.h>
 
 #include "cache/source_change.h"
+#include "keeping.h"
 #include "locks.h"
 #include "modification.h"
 #include "notify.h"
@@ -72,9 +73,11 @@ static int write_file(struct call *call, const char *data, size_t length, uint64
         size_t done = append ? appended_already(call, length, offset, &start) : 0;
         if (done < length) {
                 uint64_t landed = 0;
+                struct keeping *keeping = keeping_before_write(call);
                 ssize_t count = source_file_write(handle->file, data + done, length - done,
                                                   offset + done, append, &landed);
 
+                keeping_after_write(call, keeping, data + done, count, landed);
                 /* The kernel would keep the refused bytes of a mapping as a clean page. */
                 if (count < 0 && info->writepage)
                         notify_pages_later(call->filesystem, node_index(call->tables, call->node));
@@ -205,10 +208,13 @@ static void on_copy_file_range(fuse_req_t request, fuse_ino_t from_id, off_t fro
 static int flush_file(struct call *call, uint64_t lock_owner)
 {
         struct source_file *file = handle_writes(call->handle) ? call->handle->file : NULL;
+        int64_t written_ns = keeping_before_flush(call);
         int r = file ? source_file_flush(file) : 0;
 
         if (r < 0)
                 modification_take_back(call, file);
+        else
+                keeping_after_flush(call, written_ns);
         /* Only now, so that the next holder of a lock finds the data on the source. */
         locks_release_owner(call, lock_owner);
         return r;

@@ -32,6 +32,8 @@ struct handle {
         struct metadata_change change; /* open while it is a writer */
         bool changing;
         bool has_modified;
+        _Atomic uint64_t begun_writes;
+        _Atomic(struct keeping *) keeping; /* for --on-write */
 
         struct lock_holder *lock_holders;
         struct folder_cursor *cursor;

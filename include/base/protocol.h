@@ -3,12 +3,15 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 #include <sys/un.h>
 
 #define PROTOCOL_VERSION 1
 
 #define PROTOCOL_MAX_REQUEST_BYTES 65536
+#define PROTOCOL_MAX_JOB_BYTES 128
+#define PROTOCOL_MAX_LEASE_SECONDS (INT64_C(3650) * 24 * 60 * 60)
 /* How long a client may take to send its request. */
 #define PROTOCOL_REQUEST_SECONDS 10
 #define PROTOCOL_MAX_CLIENTS_PER_USER 32

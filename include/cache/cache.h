@@ -12,6 +12,7 @@ struct cache {
         struct catalog *catalog;
         struct metadata *metadata;
         struct copies *copies;
+        struct governor *governor;
 };
 
 /* disk_fds are the folders that store_claim() locked. Makes no call on the source. */

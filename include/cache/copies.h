@@ -30,15 +30,19 @@ struct copy_request {
         const char *path;
         struct caller *caller; /* Whose quota a new copy counts against. */
         struct treatment treatment;
+        bool is_open; /* It counts towards admit_after. */
 };
 
 /* The copy of this version, begun if there is none; copies of the inode's other versions are
  * retired. Fetches nothing, and costs no disk or catalog write. Returns NULL for a file that is
  * to be read through, such as one that has not settled. The treatment becomes the copy's, and a
- * new one is recorded in the background. A bypass drops what is cached, unless that is pinned. */
+ * new one is recorded in the background. But it never unpins, and changes or drops what another
+ * user has cached only by pinning it: the rest is for copies_reclassify(). */
 struct copy *copies_attach(struct copies *copies, const struct copy_request *request);
 /* The same, but begins and retires nothing. */
 struct copy *copies_find(struct copies *copies, const struct version *version);
+/* Whether any version of the inode has a copy. */
+bool copies_hold_inode(struct copies *copies, uint64_t inode);
 /* How long until copies_attach() takes this version as settled. */
 int64_t copies_settle_ns(struct copies *copies, const struct version *version);
 /* Both take NULL. */
@@ -118,7 +122,7 @@ void copies_carry_over(struct copies *copies, const struct version *before,
 int copy_mirror_write(struct copy *copy, const void *data, uint64_t length, uint64_t offset);
 int copy_mirror_truncate(struct copy *copy, uint64_t size_bytes);
 
-/* Trees. A copy is found under the path that it was last opened by, or renamed to. These calls page
+/* Trees. A copy is found under the path that it was cached by, or renamed to. These calls page
  * through the catalog, so they take time in proportion to the tree, and hold up no reader. */
 
 struct copy_review {

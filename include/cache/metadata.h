@@ -29,6 +29,10 @@ int metadata_create(const struct settings *settings, struct source *source, stru
 void metadata_flush(struct metadata *metadata);
 void metadata_destroy(struct metadata *metadata);
 
+/* Gives the --revalidate of a path, or with passage, that for passing through it as a folder. */
+typedef int64_t metadata_trust_function(void *context, const char *path, bool passage);
+/* Replaces the mount's own setting, or with NULL returns to it. Only while no call is running. */
+void metadata_set_trust(struct metadata *metadata, metadata_trust_function *trust, void *context);
 /* Whether this path is in a trusting mode. Never blocks. */
 bool metadata_trusts(struct metadata *metadata, const char *path);
 

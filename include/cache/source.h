@@ -64,6 +64,8 @@ ssize_t source_getxattr(struct source *source, struct caller *caller, struct sou
 ssize_t source_listxattr(struct source *source, struct caller *caller, struct source_target target,
                          char *names, size_t size);
 int source_statfs(struct source *source, const char *path, struct statvfs *status);
+/* The file's project id; 0 where the source has none, or does not tell. */
+uint32_t source_project(struct source *source, struct caller *caller, const char *path);
 
 struct source_opening {
         int flags;   /* The access mode, O_APPEND, O_SYNC, O_DSYNC, O_NOATIME, O_CREAT, O_EXCL, and

@@ -23,6 +23,10 @@ struct tree_request {
         /* Only from trees_status(), for each file with cached data and each empty one. */
         void (*cached)(void *context, const char *path, uint64_t size_bytes, uint64_t cached_bytes);
         void *context;
+        /* Only for trees_pin() and trees_evict(). */
+        const char *job;         /* may be NULL */
+        int64_t lease_ns;        /* 0 is none */
+        struct failure *failure; /* Set where they refuse, and left alone on any other error. */
 };
 
 /* Zero it first. Operations add to it as they go, so any thread may read it as progress, and one
@@ -32,6 +36,8 @@ struct tree_figures {
         _Atomic uint64_t bytes;
         _Atomic uint64_t cached_files; /* whole ones; an empty file is whole */
         _Atomic uint64_t cached_bytes;
+        _Atomic uint64_t pinned_bytes; /* the part of cached_bytes that is protected */
+        _Atomic uint64_t evicted_bytes;
         _Atomic uint64_t fetched_bytes; /* preload: the part of cached_bytes that it copied */
         _Atomic uint64_t changed_files; /* refresh: those whose cached data was out of date */
         _Atomic uint64_t failures;      /* how often failed() was due */
@@ -44,6 +50,15 @@ int trees_status(struct cache *cache, const struct tree_request *request,
  * own caches are the caller's to invalidate. */
 int trees_refresh(struct cache *cache, const struct tree_request *request,
                   struct tree_figures *figures);
+/* Measures the tree and pins it for the caller, who must be able to read all of it. Fetches no
+ * data. Gives -ENOSPC if it does not fit beside the other pins, or in the caller's quota. */
+int trees_pin(struct cache *cache, const struct tree_request *request,
+              struct tree_figures *figures);
+/* Drops the cached data that the caller may read, and counts those files. Gives -EPERM, having
+ * dropped the rest, if some is pinned by a rule or another user. Root and the mount's owner drop
+ * all. Pins stay. */
+int trees_evict(struct cache *cache, const struct tree_request *request,
+                struct tree_figures *figures);
 /* Copies data and metadata into the cache, durably. Gives -ENOSPC, with the figures complete, if
  * the tree does not fit. On 0 with no failures, all of it is cached. */
 int trees_preload(struct cache *cache, const struct tree_request *request,

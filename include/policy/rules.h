@@ -74,6 +74,8 @@ const char *rule_line(const struct rule *rule);
 size_t rule_expression_bytes(const struct rule *rule);
 /* "cache", "bypass" or "pin". */
 const char *rule_action(const struct rule *rule);
+/* The enum rule_key bits that it asks about. */
+unsigned rule_keys(const struct rule *rule);
 bool rule_matches(const struct rule *rule, const struct rule_subject *subject);
 /* Writes the conditions that made it match, or the first that failed in each alternative. */
 void rule_explain(const struct rule *rule, const struct rule_subject *subject, FILE *out);

@@ -69,6 +69,11 @@ enum verdict rule_judge(const struct rule *rule, const struct rule_subject *subj
         return best;
 }
 
+unsigned rule_keys(const struct rule *rule)
+{
+        return rule->keys;
+}
+
 bool rule_matches(const struct rule *rule, const struct rule_subject *subject)
 {
         return rule_judge(rule, subject, rule->keys) == VERDICT_YES;

@@ -9,6 +9,10 @@
         ROW(stats)                                                                                 \
         ROW(status)                                                                                \
         ROW(preload)                                                                               \
+        ROW(pin)                                                                                   \
+        ROW(unpin)                                                                                 \
+        ROW(pins)                                                                                  \
+        ROW(evict)                                                                                 \
         ROW(refresh)                                                                               \
         ROW(policy)
 

@@ -1,17 +1,14 @@
 #include <limits.h>
 
-#include "base/json_name.h"
 #include "trees.h"
 
 static enum exit_code run(const struct invocation *invocation)
 {
         static const struct tree_column columns[] = {
                 {"CHANGED", "changed_files"}, {"FILES", "files"}, {0}};
-        AUTO_JSON json_t *report = NULL;
-        enum exit_code code = trees_ask(
-                &(struct tree_job){.invocation = invocation, .request = "refresh"}, &report);
 
-        return worse_outcome(code, trees_print(invocation, report, columns));
+        return trees_run(&(struct tree_job){.invocation = invocation, .request = "refresh"},
+                         columns);
 }
 
 const struct command command_refresh = {

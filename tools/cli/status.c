@@ -15,9 +15,13 @@ struct name_list {
 };
 
 static const struct tree_column columns[] = {
-        {"SHARE", "percent"}, {"CACHED", "cached_bytes"},
-        {"SIZE", "bytes"},    {"WHOLE FILES", "cached_files"},
-        {"FILES", "files"},   {0},
+        {"SHARE", "percent"},
+        {"CACHED", "cached_bytes"},
+        {"PINNED", "pinned_bytes"},
+        {"SIZE", "bytes"},
+        {"WHOLE FILES", "cached_files"},
+        {"FILES", "files"},
+        {0},
 };
 
 static void add_name(void *context, const char *path)
@@ -83,7 +87,7 @@ const struct command command_status = {
         .min_operands = 1,
         .max_operands = INT_MAX,
         .options = options,
-        .summary = "Show how much of each tree is cached",
+        .summary = "Show how much of each tree is cached and pinned",
         .example = "/mnt/data/imagenet --require 100",
         .run = run,
 };

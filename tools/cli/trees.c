@@ -84,7 +84,8 @@ static enum exit_code ask_one(const struct tree_job *job, const struct mount_tab
         if (code != EXIT_DONE)
                 return code;
         call.fields = fields = json_pack("{so}", "path", json_name(listener.location.path));
-        if (!fields || (job->listed && json_object_set_new(fields, "list", json_true()) < 0))
+        if (!fields || (job->fields && json_object_update(fields, job->fields) < 0) ||
+            (job->listed && json_object_set_new(fields, "list", json_true()) < 0))
                 return output_no_memory();
         code = call_daemon(&call, &figures);
         if (code != EXIT_DONE)
@@ -144,6 +145,14 @@ enum exit_code trees_print(const struct invocation *invocation, const json_t *re
         if (json_array_size(paths) > 1)
                 print_row(report, columns);
         return EXIT_DONE;
+}
+
+enum exit_code trees_run(const struct tree_job *job, const struct tree_column *columns)
+{
+        AUTO_JSON json_t *report = NULL;
+        enum exit_code code = trees_ask(job, &report);
+
+        return worse_outcome(code, trees_print(job->invocation, report, columns));
 }
 
 enum exit_code trees_require(const json_t *report, double percent, const char *remedy)

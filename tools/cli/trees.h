@@ -13,6 +13,7 @@ struct tree_column {
 struct tree_job {
         const struct invocation *invocation;
         const char *request;
+        json_t *fields; /* besides the path; may be NULL */
         /* May be NULL. Gets each file that is cached whole. */
         void (*listed)(void *context, const char *path);
         void *context;
@@ -24,6 +25,8 @@ enum exit_code trees_ask(const struct tree_job *job, json_t **report);
 /* Prints the report as --json asks. The columns end with one that has no title. */
 enum exit_code trees_print(const struct invocation *invocation, const json_t *report,
                            const struct tree_column *columns);
+/* Asks, then prints. */
+enum exit_code trees_run(const struct tree_job *job, const struct tree_column *columns);
 /* Names each tree of which less than this share is cached. */
 enum exit_code trees_require(const json_t *report, double percent, const char *remedy);
 

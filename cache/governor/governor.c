@@ -1,0 +1,185 @@
+#include <errno.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "base/pool.h"
+#include "internal.h"
+
+/* Leases go by the wall clock, which may be set while the timer sleeps. */
+#define LONGEST_SLEEP_NS (10 * SECOND_NS)
+
+/* Takes the set, and returns the one before. */
+static struct rule_set *publish_rules(struct governor *governor, struct rule_set *rules)
+{
+        AUTO_LOCK(&governor->live_lock);
+        struct rule_set *before = governor->rules;
+
+        governor->rules = rules;
+        governor->has_rules = rule_set_count(rules) > 0;
+        governor->has_revalidate = rule_set_has_revalidate(rules);
+        governor->generation++;
+        return before;
+}
+
+static int load(struct governor *governor, struct failure *failure)
+{
+        struct rule_set *rules = NULL;
+        int result = ledger_open(governor->cache->settings, governor->disk_fds, &governor->ledger,
+                                 failure);
+
+        if (result < 0)
+                return result;
+        result = ledger_load_rules(governor->ledger, &rules);
+        if (result == 0) {
+                publish_rules(governor, rules);
+                result = pins_load(governor);
+        }
+        if (result < 0)
+                return failure_set(failure, result,
+                                   "cannot load the rules and pins: %s; check the cache's disks "
+                                   "and the limit on memory",
+                                   error_text(result));
+        governor->unfinished = reclassify_is_marked(governor);
+        return 0;
+}
+
+int governor_open(struct cache *cache, const int *disk_fds, struct governor **opened,
+                  struct failure *failure)
+{
+        struct governor *governor = calloc(1, sizeof(*governor));
+
+        if (!governor)
+                return failure_set(failure, -ENOMEM, "out of memory; raise the daemon's limit");
+        governor->cache = cache;
+        memcpy(governor->disk_fds, disk_fds, cache->settings->cache_count * sizeof(*disk_fds));
+        pthread_mutex_init(&governor->change_lock, NULL);
+        pthread_mutex_init(&governor->live_lock, NULL);
+        pthread_mutex_init(&governor->timer_lock, NULL);
+        clock_condition_init(&governor->timer_woken);
+
+        int result = load(governor, failure);
+        if (result < 0) {
+                governor_close(governor);
+                return result;
+        }
+        metadata_set_trust(cache->metadata, governor_trust, governor);
+        *opened = governor;
+        return 0;
+}
+
+/* Returns how long to sleep. */
+static int64_t do_chores(struct governor *governor)
+{
+        AUTO_LOCK(&governor->change_lock);
+        int64_t next_ns = pins_end_leases(governor);
+
+        if (governor->unfinished)
+                reclassify_finish(governor);
+        return MIN(next_ns - clock_wall_ns(), LONGEST_SLEEP_NS);
+}
+
+static void *run_timer(void *argument)
+{
+        struct governor *governor = argument;
+
+        while (!governor->closing) {
+                int64_t sleep_ns = do_chores(governor);
+                int64_t end_ns = clock_monotonic_ns() + sleep_ns;
+                AUTO_LOCK(&governor->timer_lock);
+
+                if (!governor->pins_changed && !governor->closing)
+                        clock_condition_wait(&governor->timer_woken, &governor->timer_lock, end_ns);
+                governor->pins_changed = false;
+        }
+        return NULL;
+}
+
+int governor_start(struct governor *governor, void (*distrust)(void *context), void *context)
+{
+        governor->distrust = distrust;
+        governor->distrust_context = context;
+
+        int result = thread_start(&governor->timer, "governor", run_timer, governor);
+        governor->has_timer = result == 0;
+        return result;
+}
+
+void governor_close(struct governor *governor)
+{
+        if (!governor)
+                return;
+        pthread_mutex_lock(&governor->timer_lock);
+        governor->closing = true;
+        pthread_cond_signal(&governor->timer_woken);
+        pthread_mutex_unlock(&governor->timer_lock);
+        if (governor->has_timer)
+                pthread_join(governor->timer, NULL);
+
+        metadata_set_trust(governor->cache->metadata, NULL, NULL);
+        ledger_close(governor->ledger);
+        rule_set_release(governor->rules);
+        pin_set_release(governor->pins);
+        pthread_cond_destroy(&governor->timer_woken);
+        pthread_mutex_destroy(&governor->timer_lock);
+        pthread_mutex_destroy(&governor->live_lock);
+        pthread_mutex_destroy(&governor->change_lock);
+        free(governor);
+}
+
+static bool sets_freshness_from(const struct rule_set *rules, unsigned position)
+{
+        for (; position < rule_set_count(rules); position++) {
+                const struct rule *rule = rule_set_rule(rules, position);
+
+                if (strstr(rule_line(rule) + rule_expression_bytes(rule), " --revalidate "))
+                        return true;
+        }
+        return false;
+}
+
+/* The rules that both sets begin with decide as they did. */
+static bool may_change_freshness(const struct rule_set *before, const struct rule_set *after)
+{
+        unsigned same = 0;
+
+        while (same < MIN(rule_set_count(before), rule_set_count(after)) &&
+               strcmp(rule_line(rule_set_rule(before, same)),
+                      rule_line(rule_set_rule(after, same))) == 0)
+                same++;
+        return sets_freshness_from(before, same) || sets_freshness_from(after, same);
+}
+
+int governor_change_rules(struct governor *governor,
+                          int (*edit)(void *context, const struct rule_set *current,
+                                      struct rule_set **changed, struct failure *failure),
+                          void *context, struct failure *failure)
+{
+        AUTO_LOCK(&governor->change_lock);
+        struct rule_set *rules = NULL;
+        int result = edit(context, governor->rules, &rules, failure);
+
+        if (result < 0)
+                return result;
+        reclassify_mark(governor);
+        result = ledger_save_rules(governor->ledger, rules, failure);
+        if (result == 0) {
+                rules = publish_rules(governor, rules);
+                if (governor->distrust && may_change_freshness(rules, governor->rules))
+                        governor->distrust(governor->distrust_context);
+                reclassify_tree(governor, "/");
+        }
+        reclassify_finish(governor);
+        rule_set_release(rules);
+        return result;
+}
+
+unsigned governor_damaged_count(const struct governor *governor)
+{
+        return ledger_damaged_count(governor->ledger);
+}
+
+bool governor_is_master(uid_t uid)
+{
+        return uid == 0 || uid == getuid();
+}

@@ -1,0 +1,1 @@
+cache_sources += files('decide.c', 'governor.c', 'pin_set.c', 'pins.c', 'reclassify.c')
