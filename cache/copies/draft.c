@@ -195,13 +195,15 @@ bool draft_write(struct draft *draft, const void *data, size_t length, uint64_t 
 {
         struct copies *copies = draft->stand_in->copies;
         AUTO_FREE struct patch *patch = malloc(sizeof(*patch) + length);
+        struct disk_usage usage;
 
+        store_usage(copies->store, &usage);
         if (patch) {
                 *patch = (struct patch){.offset = offset, .length = length};
                 memcpy(patch->data, data, length);
         }
         AUTO_LOCK(&copies->mutex);
-        if (!patch || offset + length > MAX_COPY_BYTES ||
+        if (!patch || offset + length > MIN(usage.limit_bytes, MAX_COPY_BYTES) ||
             copies->draft_bytes + length > BACKLOG_LIMIT_BYTES)
                 draft->spoiled = true;
         if (!draft->spoiled && !draft->running) {

@@ -47,6 +47,16 @@ void opening_reset(struct opening *opening)
         opening->presence = COPY_ABSENT;
 }
 
+/* If the kernel kept such a file's pages, the open that admits it would read nothing. */
+static bool awaits_admission(struct opening *opening)
+{
+        struct call *call = opening->call;
+
+        return governor_decide(call->filesystem->cache->governor, &call->caller,
+                               opening->route.path, &opening->handle->record->status)
+                       .admit_after > 1;
+}
+
 static void attach_copy(struct opening *opening)
 {
         struct filesystem *filesystem = opening->call->filesystem;
@@ -58,7 +68,8 @@ static void attach_copy(struct opening *opening)
                                        opening->counted ? ATTACH_AGAIN : ATTACH_OPEN);
         opening->counted = true;
         opening->presence = copy_presence(handle->copy);
-        if (handle->copy || copies_settle_ns(filesystem->copies, &version) <= 0)
+        if (handle->copy ||
+            (copies_settle_ns(filesystem->copies, &version) <= 0 && !awaits_admission(opening)))
                 handle->record->flags |= HANDLE_SETTLED;
         if (opening->presence == COPY_WHOLE && version.size_bytes &&
             !filesystem->passthrough_refusal && copy_lend(handle->copy)) {

@@ -128,6 +128,14 @@ void keeping_spoil(struct call *call, const struct handle *knowing)
                         each->keeping->spoiled = true;
 }
 
+/* It advances when the times of local files do, which on a starved machine can be late. */
+static int64_t file_clock_ns(void)
+{
+        struct timespec now;
+
+        return clock_gettime(CLOCK_MONOTONIC_COARSE, &now) ? INT64_MAX : clock_timespec_ns(now);
+}
+
 int64_t keeping_before_flush(struct call *call)
 {
         struct keeping *keeping = call->handle->keeping;
@@ -146,6 +154,8 @@ void keeping_after_flush(struct call *call, int64_t written_ns)
 
         if (left_ns > 0)
                 clock_sleep(left_ns);
+        while (file_clock_ns() <= written_ns)
+                clock_sleep(MILLISECOND_NS);
         /* A forked child's close may overlap the writer's, and must not take its word back. */
         for (int64_t known_ns = keeping->flushed_ns; known_ns < written_ns;)
                 atomic_compare_exchange_weak(&keeping->flushed_ns, &known_ns, written_ns);
