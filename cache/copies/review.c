@@ -40,8 +40,8 @@ static void visit(struct walk *walk, struct copy *copy, const char *path,
         copies_unlock(walk->copies);
         walk->verdict = walk->review(walk->context, &review);
         copies_lock(walk->copies);
-        /* It may have been pinned meanwhile, which this outcome knows nothing of. */
-        if (walk->verdict || copy->retired || (!account.treatment.pinned && treat_is_pinned(copy)))
+        /* It may have been pinned or unpinned meanwhile, which this outcome knows nothing of. */
+        if (walk->verdict || copy->retired || account.treatment.pinned != treat_is_pinned(copy))
                 return;
         if (!review.treatment.pinned && (review.evict || review.treatment.bypass)) {
                 walk->evicted_bytes += treat_drop(copy);

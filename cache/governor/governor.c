@@ -150,27 +150,41 @@ static bool may_change_freshness(const struct rule_set *before, const struct rul
         return sets_freshness_from(before, same) || sets_freshness_from(after, same);
 }
 
+/* Under change_lock. Takes the set. */
+static int adopt_rules(struct governor *governor, struct rule_set *rules, struct failure *failure)
+{
+        reclassify_mark(governor);
+
+        int result = ledger_save_rules(governor->ledger, rules, failure);
+        if (result == 0) {
+                rules = publish_rules(governor, rules);
+                reclassify_tree(governor, "/");
+        }
+        reclassify_finish(governor);
+        rule_set_release(rules);
+        return result;
+}
+
 int governor_change_rules(struct governor *governor,
                           int (*edit)(void *context, const struct rule_set *current,
                                       struct rule_set **changed, struct failure *failure),
                           void *context, struct failure *failure)
 {
-        AUTO_LOCK(&governor->change_lock);
         struct rule_set *rules = NULL;
-        int result = edit(context, governor->rules, &rules, failure);
+        bool distrusts = false;
 
-        if (result < 0)
-                return result;
-        reclassify_mark(governor);
-        result = ledger_save_rules(governor->ledger, rules, failure);
+        pthread_mutex_lock(&governor->change_lock);
+        int result = edit(context, governor->rules, &rules, failure);
         if (result == 0) {
-                rules = publish_rules(governor, rules);
-                if (governor->distrust && may_change_freshness(rules, governor->rules))
-                        governor->distrust(governor->distrust_context);
-                reclassify_tree(governor, "/");
+                distrusts = may_change_freshness(governor->rules, rules);
+                result = adopt_rules(governor, rules, failure);
         }
-        reclassify_finish(governor);
-        rule_set_release(rules);
+        pthread_mutex_unlock(&governor->change_lock);
+
+        /* It waits for the kernel's locks on folders, whose holder may be a rename that waits for
+         * change_lock. */
+        if (result == 0 && distrusts && governor->distrust)
+                governor->distrust(governor->distrust_context);
         return result;
 }
 

@@ -20,6 +20,7 @@ struct governor {
 
         pthread_mutex_t change_lock; /* Held over a whole change. */
         bool unfinished;             /* Under it: a marker is due to an earlier change (G2). */
+        bool unflushed;              /* Under it: a copy has been reviewed since the last flush. */
         bool failed;                 /* Under it: this change has left something to reclassify. */
 
         pthread_mutex_t live_lock; /* To write these takes both locks, and to read them either. */

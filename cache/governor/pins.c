@@ -108,8 +108,11 @@ int governor_pin(struct governor *governor, const struct ledger_pin *pin, struct
         AUTO_LOCK(&governor->change_lock);
         const struct pin_set *live = governor->pins;
         AUTO_PIN_SET struct pin_set *pins = copy_without(live, has_same_name, pin);
-        int result = pins ? check_count(pins, pin->owner_uid, failure) : out_of_memory(failure);
 
+        if (!pins)
+                return out_of_memory(failure);
+
+        int result = check_count(pins, pin->owner_uid, failure);
         if (result < 0)
                 return result;
         if (pin_set_add(pins, pin) < 0)

@@ -59,6 +59,7 @@ static int review_copy(void *context, struct copy_review *review)
         struct governor *governor = context;
         bool was_pinned = review->treatment.pinned;
 
+        governor->unflushed = true;
         review->treatment = decide_again(governor->rules, review);
         governor_apply_pins(governor, review->path, &review->treatment);
         review->release = was_pinned && !review->treatment.pinned;
@@ -100,7 +101,9 @@ void reclassify_finish(struct governor *governor)
         governor->failed = false;
         if (governor->unfinished)
                 return;
-        cache_flush(governor->cache);
+        if (governor->unflushed)
+                cache_flush(governor->cache);
+        governor->unflushed = false;
         for (unsigned disk = 0; disk < governor->cache->settings->cache_count; disk++)
                 (void)unlinkat(governor->disk_fds[disk], MARKER_NAME, 0);
 }

@@ -199,8 +199,13 @@ static int preload_file(struct visit *visit)
         uint64_t cached_bytes = cached_bytes_of(visit->cache->copies, &version);
         visit_count_file(visit);
         figures->cached_bytes += cached_bytes;
-        if (cached_bytes > 0 && visit_treatment(visit).pinned)
+        if (cached_bytes > 0 && visit_treatment(visit).pinned) {
+                /* It may have been cached under another of its names, which the pin did not find.
+                 */
+                copy_unref(governor_attach(visit->cache->governor, visit->caller, visit->path,
+                                           &visit->attributes.status, ATTACH_PRELOAD));
                 figures->pinned_bytes += cached_bytes;
+        }
         if (result < 0 && result != -ENOSPC)
                 return result;
         if (cached_bytes < version.size_bytes) {
