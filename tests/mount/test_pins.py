@@ -2,7 +2,17 @@
 
 import pytest
 
-from harness import ALICE, BOB, KIB, MIB, assert_refused, assert_tree, emberfs, wait_until
+from harness import (
+    ALICE,
+    BOB,
+    KIB,
+    MIB,
+    assert_refused,
+    assert_tree,
+    emberfs,
+    mount_table,
+    wait_until,
+)
 
 SMALL_CACHE = ("--size", "32M")
 
@@ -162,9 +172,12 @@ def test_users_pin_evict_and_see_only_what_they_may(source, mount):
     assert len(pins(mounted)) == 2
 
 
-def test_a_user_has_at_most_256_pins(source, mount):
+def test_a_user_has_at_most_256_pins(source, mount, workspace):
     names = source.populate({str(number): 0 for number in range(257)})
-    mounted = mount(source)
+    # Each pin is synced, which takes no time in memory.
+    memory = workspace.folder("memory")
+    mount_table.attach("-t", "tmpfs", "tmpfs", memory)
+    mounted = mount(source, cache=memory / "cache")
     done = mounted.cli("pin", *(mounted / name for name in names), user=ALICE, expect=1)
     assert_refused(done, "256 pins")
     assert mounted.json("unpin", mounted.path, user=ALICE) == {"unpinned": 256}
