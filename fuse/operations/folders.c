@@ -55,15 +55,18 @@ void folder_cursor_free(struct folder_cursor *cursor)
 static void save(struct call *call, struct folder_cursor *cursor)
 {
         const struct listing *listing = &cursor->listing;
-        AUTO_CLOSE int old = cursor->fd;
+        int old = cursor->fd;
 
         cursor->fd = memfd_create("emberfs-listing", 0);
         if (cursor->fd >= 0 &&
             write(cursor->fd, listing->bytes, listing->length) != (ssize_t)listing->length)
                 close(take_fd(&cursor->fd));
 
-        AUTO_LOCK_TABLES(call->filesystem);
+        pthread_mutex_lock(&call->tables->mutex);
         call->handle->record->fd = cursor->fd;
+        pthread_mutex_unlock(&call->tables->mutex);
+        if (old >= 0)
+                close(old);
 }
 
 static int restore(struct folder_cursor *cursor)

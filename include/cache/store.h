@@ -68,7 +68,8 @@ uint64_t store_footprint(struct store *store, unsigned disk, uint64_t length);
 /* The disk for a new file: the sound one with the most room, even if that is none. -EIO if all
  * have failed. */
 int store_pick_disk(struct store *store);
-/* -ENOSPC if the limit or the filesystem has no room: evict and try again. -EIO on a failed disk. */
+/* -ENOSPC if the limit or the filesystem has no room: evict and try again. -EIO on a failed disk.
+ */
 int store_reserve(struct store *store, unsigned disk, uint64_t bytes);
 void store_release(struct store *store, unsigned disk, uint64_t bytes);
 /* Counts data that an earlier worker left (in the catalog, or an orphan), even beyond the limit.

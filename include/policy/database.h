@@ -15,7 +15,11 @@ struct database;
 /* Names and paths are bound as blobs, which compare byte by byte. A column that was read has
  * number, or bytes and length, or is all zeros for NULL. Its bytes are not aligned. */
 struct database_value {
-        enum { DATABASE_NULL, DATABASE_NUMBER, DATABASE_BLOB } type;
+        enum {
+                DATABASE_NULL,
+                DATABASE_NUMBER,
+                DATABASE_BLOB
+        } type;
         int64_t number;
         const void *bytes;
         size_t length;
