@@ -12,6 +12,8 @@
 #include "base/units.h"
 
 #define DEFAULT_SIZE_PERCENT 80
+#define MIN_DISK_TIMEOUT_NS (100 * MILLISECOND_NS)
+#define MAX_DISK_TIMEOUT_NS (3600 * SECOND_NS)
 
 /* How a row's value is read, and written back as arguments that each end with a NUL. */
 struct setting {
@@ -104,6 +106,23 @@ static void print_revalidate(const struct settings *settings, const char *name, 
                 fprintf(out, "--%s=%" PRId64 "ns%c", name, settings->revalidate_ns, '\0');
 }
 
+static int parse_disk_timeout(struct settings *settings, const char *value, struct failure *failure)
+{
+        int64_t timeout_ns;
+
+        if (units_parse_time(value, &timeout_ns) < 0 || timeout_ns < MIN_DISK_TIMEOUT_NS ||
+            timeout_ns > MAX_DISK_TIMEOUT_NS)
+                return failure_set(failure, -EINVAL, "give a time from 100ms to 1h, like 20s");
+        settings->disk_timeout_ns = timeout_ns;
+        return 0;
+}
+
+static void print_disk_timeout(const struct settings *settings, const char *name, FILE *out)
+{
+        if (settings->disk_timeout_ns)
+                fprintf(out, "--%s=%" PRId64 "ns%c", name, settings->disk_timeout_ns, '\0');
+}
+
 static int parse_level(struct settings *settings, const char *value, struct failure *failure)
 {
         for (int level = LOG_ERR; level <= LOG_DEBUG; level++) {
@@ -133,6 +152,8 @@ const struct option_row settings_options[] = {
          VALUE(parse_size, print_size)},
         {"revalidate", "always|TIME|never", "When to ask the source (default: always)",
          VALUE(parse_revalidate, print_revalidate)},
+        {"disk-timeout", "TIME", "When a silent cache disk has failed (default: 20s)",
+         VALUE(parse_disk_timeout, print_disk_timeout)},
         {"read-only", NULL, "Refuse all changes", FLAG(read_only)},
         {"allow-other", NULL, "Let other users in (default for root)", FLAG(allow_other)},
         {"no-passthrough", NULL, "Serve every read from the daemon", FLAG(no_passthrough)},

@@ -5,8 +5,6 @@
 #include "base/log.h"
 #include "disk.h"
 
-/* Far beyond what a loaded machine needs for one call on a sound disk. */
-#define DEADLINE_NS (20 * SECOND_NS)
 #define THREADS_PER_DISK 64
 #define USUAL_BLOCK_BYTES 4096
 
@@ -70,7 +68,8 @@ int store_open(const struct settings *settings, const int *disk_fds,
                 return failure_set(failure, -ENOMEM, "out of memory");
         store->settings = settings;
         store->identity = *identity;
-        store->deadline_ns = DEADLINE_NS;
+        store->deadline_ns =
+                settings->disk_timeout_ns ? settings->disk_timeout_ns : SETTINGS_DISK_TIMEOUT_NS;
         pthread_mutex_init(&store->space_mutex, NULL);
         pthread_mutex_init(&store->closing_mutex, NULL);
         clock_condition_init(&store->closing_began);

@@ -6,19 +6,23 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/failure.h"
 #include "base/options.h"
 
 #define SETTINGS_MAX_DISKS 16
+/* Far beyond what a loaded machine needs for one call on a sound disk. */
+#define SETTINGS_DISK_TIMEOUT_NS (20 * SECOND_NS)
 
 struct settings {
         char source[PATH_MAX];
         char mountpoint[PATH_MAX];
         char caches[SETTINGS_MAX_DISKS][PATH_MAX];
         unsigned cache_count;
-        uint64_t size_bytes;   /* 0 where size_percent decides */
-        double size_percent;   /* of the free space and the cache's own use together */
-        int64_t revalidate_ns; /* 0 is always, FOREVER_NS is never */
+        uint64_t size_bytes;     /* 0 where size_percent decides */
+        double size_percent;     /* of the free space and the cache's own use together */
+        int64_t revalidate_ns;   /* 0 is always, FOREVER_NS is never */
+        int64_t disk_timeout_ns; /* 0 is the default */
         bool read_only;
         bool allow_other;
         bool no_passthrough;
