@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/statfs.h>
@@ -218,7 +219,7 @@ int anchor_check_path(struct anchor *anchor, const char *path)
         AUTO_LOCK(&anchor->lock);
         int result = anchor->mounts.outdated ? mounts_update(&anchor->mounts) : 0;
 
-        return result == 0 && mounts_lead_to_emberfs(&anchor->mounts, path) ? -ELOOP : result;
+        return result < 0 ? result : mounts_check_path(&anchor->mounts, path);
 }
 
 /* Never 0, and tagged numbers stay positive for programs that take them as signed. */
@@ -232,11 +233,13 @@ static int submount_tag(struct anchor *anchor, dev_t device, uint64_t *tag)
         AUTO_LOCK(&anchor->lock);
         /* The call that met this device may have had it automounted. */
         int result = mounts_update(&anchor->mounts);
-        const char *path = mounts_path_of(&anchor->mounts, device);
+        const struct submount *submount = mounts_find_device(&anchor->mounts, device);
 
-        if (path)
-                *tag = tag_from(path, strlen(path));
-        return result;
+        if (result < 0 || !submount)
+                return result;
+        *tag = tag_from(submount->path, strlen(submount->path));
+        /* The check of the path misses a mount that was made, or moved by a rename, since. */
+        return submount->refusal;
 }
 
 int anchor_inode_tag(struct anchor *anchor, const struct root *root, int fd, dev_t device,
@@ -255,6 +258,9 @@ int anchor_inode_tag(struct anchor *anchor, const struct root *root, int fd, dev
         /* A btrfs subvolume has its own inode numbers but no mount. Its fsid is stable. */
         if (fstatfs(root->fd, &own) < 0 || fstatfs(fd, &other) < 0)
                 return -errno;
+        /* A FUSE mount that was moved in or has just been detached: its owner is unknown. */
+        if (other.f_type == FUSE_SUPER_MAGIC)
+                return -EACCES;
         if (memcmp(&own.f_fsid, &other.f_fsid, sizeof(own.f_fsid)) != 0)
                 *tag = tag_from(&other.f_fsid, sizeof(other.f_fsid));
         return 0;

@@ -28,7 +28,7 @@ void anchor_put_root(struct root *root);
 /* The root may have gone stale, so the next call opens it again. */
 void anchor_doubt_root(struct anchor *anchor);
 
-/* -ELOOP for a path that leads into an emberfs mount. */
+/* -ELOOP for a path that leads into an emberfs mount, -EACCES into another user's FUSE mount. */
 int anchor_check_path(struct anchor *anchor, const char *path);
 /* What to XOR into the inode numbers of the filesystem that fd, with this st_dev, is on (S3). */
 int anchor_inode_tag(struct anchor *anchor, const struct root *root, int fd, dev_t device,

@@ -60,7 +60,20 @@ static void forget_table(struct mounts *mounts)
         mount_table_clear(&mounts->table);
 }
 
-static int find_submounts(struct mounts *mounts)
+/* Whoever serves the source itself could forge anything already. */
+static int refusal_of(const struct mount_entry *entry, const struct mount_entry *source_entry)
+{
+        uid_t owner = mount_entry_owner(entry);
+
+        if (mount_entry_is_emberfs(entry))
+                return -ELOOP;
+        if (owner == 0 || owner == getuid() ||
+            (source_entry && owner == mount_entry_owner(source_entry)))
+                return 0;
+        return -EACCES;
+}
+
+static int find_submounts(struct mounts *mounts, const struct mount_entry *source_entry)
 {
         const char *source = mounts->source_path;
         size_t prefix_length = source[1] ? strlen(source) : 0;
@@ -75,7 +88,7 @@ static int find_submounts(struct mounts *mounts)
                     strcmp(entry->mountpoint, source) != 0)
                         mounts->submounts[mounts->submount_count++] =
                                 (struct submount){entry->mountpoint + prefix_length, entry->device,
-                                                  mount_entry_is_emberfs(entry)};
+                                                  refusal_of(entry, source_entry)};
         }
         return 0;
 }
@@ -91,12 +104,13 @@ int mounts_update(struct mounts *mounts)
         mounts->outdated = true;
         forget_table(mounts);
         int result = mount_table_read(&mounts->table);
-        if (result >= 0)
-                result = find_submounts(mounts);
         if (result < 0)
                 return result;
 
         const struct mount_entry *entry = mount_table_find(&mounts->table, mounts->source_path);
+        result = find_submounts(mounts, entry);
+        if (result < 0)
+                return result;
         mounts->presence = presence_of(entry, mounts->identity);
         mounts->mount_id = entry ? entry->id : -1;
         mounts->outdated = false;
@@ -119,24 +133,24 @@ void mounts_clear(struct mounts *mounts)
         cleanup_close(&mounts->changes_fd);
 }
 
-bool mounts_lead_to_emberfs(const struct mounts *mounts, const char *path)
+int mounts_check_path(const struct mounts *mounts, const char *path)
 {
         for (size_t i = 0; i < mounts->submount_count; i++)
-                if (mounts->submounts[i].is_emberfs &&
-                    path_is_within(path, mounts->submounts[i].path))
-                        return true;
-        return false;
+                if (mounts->submounts[i].refusal && path_is_within(path, mounts->submounts[i].path))
+                        return mounts->submounts[i].refusal;
+        return 0;
 }
 
-const char *mounts_path_of(const struct mounts *mounts, dev_t device)
+const struct submount *mounts_find_device(const struct mounts *mounts, dev_t device)
 {
-        const char *first = NULL;
+        const struct submount *first = NULL;
 
         for (size_t i = 0; i < mounts->submount_count; i++) {
                 const struct submount *submount = &mounts->submounts[i];
 
-                if (submount->device == device && (!first || strcmp(submount->path, first) < 0))
-                        first = submount->path;
+                if (submount->device == device &&
+                    (!first || strcmp(submount->path, first->path) < 0))
+                        first = submount;
         }
         return first;
 }

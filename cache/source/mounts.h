@@ -13,7 +13,9 @@ enum presence {
 struct submount {
         const char *path; /* within the source */
         dev_t device;
-        bool is_emberfs;
+        /* -ELOOP for an emberfs mount, which may be waiting for us. -EACCES for another user's FUSE
+         * mount, which could forge the inode numbers and times that key the cache. Else 0. */
+        int refusal;
 };
 
 struct mounts {
@@ -35,9 +37,9 @@ void mounts_clear(struct mounts *mounts);
 /* Costs one poll() unless the table has changed. */
 int mounts_update(struct mounts *mounts);
 
-/* Whether a walk to this path would enter an emberfs mount, which may be waiting for us. */
-bool mounts_lead_to_emberfs(const struct mounts *mounts, const char *path);
-/* Where this device is mounted within the source, or NULL. Of several, always the same one. */
-const char *mounts_path_of(const struct mounts *mounts, dev_t device);
+/* The refusal of a submount that a walk to this path would enter, or 0. */
+int mounts_check_path(const struct mounts *mounts, const char *path);
+/* This device's mount within the source, or NULL. Of several, always the same one. */
+const struct submount *mounts_find_device(const struct mounts *mounts, dev_t device);
 /* The id of the mount that a descriptor is on. */
 int mounts_id_of(int fd);
