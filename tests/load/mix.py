@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import time
 
 from harness import KIB, MIB, Crowd
 from harness.locking import KINDS
@@ -33,14 +34,19 @@ class Load:
             (source.backing / "work" / kind).write_bytes(bytes(jobs.COUNTER.size))
 
     @contextlib.contextmanager
-    def running(self, mounted):
+    def running(self, mounted, pause_seconds=0):
         """Gives a Crowd with a process for each job. Enter it once. Whatever a job finds wrong is
         raised by the crowd's advance(), or at the end."""
         rounds = [
             job(jobs.Place(mounted, self._source.backing, self.sizes, self._chance(index)))
             for index, job in enumerate(self._jobs)
         ]
-        with Crowd(len(rounds), lambda index, _: next(rounds[index])) as crowd:
+
+        def step(index, _):
+            next(rounds[index])
+            time.sleep(pause_seconds)
+
+        with Crowd(len(rounds), step) as crowd:
             yield crowd
         for kind in KINDS:
             total, *shares = jobs.COUNTER.unpack(
