@@ -12,6 +12,7 @@
 #include "base/units.h"
 
 #define DEFAULT_SIZE_PERCENT 80
+#define DEFAULT_SCRUB_INTERVAL_NS (SECOND_NS * 24 * 3600)
 #define MIN_DISK_TIMEOUT_NS (100 * MILLISECOND_NS)
 #define MAX_DISK_TIMEOUT_NS (3600 * SECOND_NS)
 
@@ -123,6 +124,26 @@ static void print_disk_timeout(const struct settings *settings, const char *name
                 fprintf(out, "--%s=%" PRId64 "ns%c", name, settings->disk_timeout_ns, '\0');
 }
 
+static int parse_scrub(struct settings *settings, const char *value, struct failure *failure)
+{
+        int64_t interval_ns = 0;
+
+        if (strcasecmp(value, "never") != 0 &&
+            (units_parse_time(value, &interval_ns) < 0 || interval_ns < SECOND_NS))
+                return failure_set(failure, -EINVAL,
+                                   "not understood; write never, or a time from 1s on, like 12h");
+        settings->scrub_interval_ns = interval_ns;
+        return 0;
+}
+
+static void print_scrub(const struct settings *settings, const char *name, FILE *out)
+{
+        if (settings->scrub_interval_ns)
+                fprintf(out, "--%s=%" PRId64 "ns%c", name, settings->scrub_interval_ns, '\0');
+        else
+                fprintf(out, "--%s=never%c", name, '\0');
+}
+
 static int parse_level(struct settings *settings, const char *value, struct failure *failure)
 {
         for (int level = LOG_ERR; level <= LOG_DEBUG; level++) {
@@ -154,6 +175,8 @@ const struct option_row settings_options[] = {
          VALUE(parse_revalidate, print_revalidate)},
         {"disk-timeout", "TIME", "When a silent cache disk has failed (default: 20s)",
          VALUE(parse_disk_timeout, print_disk_timeout)},
+        {"scrub", "TIME|never", "How often to check all cached data (default: 1d)",
+         VALUE(parse_scrub, print_scrub)},
         {"read-only", NULL, "Refuse all changes", FLAG(read_only)},
         {"allow-other", NULL, "Let other users in (default for root)", FLAG(allow_other)},
         {"no-passthrough", NULL, "Serve every read from the daemon", FLAG(no_passthrough)},
@@ -168,6 +191,7 @@ void settings_init(struct settings *settings)
 {
         memset(settings, 0, sizeof(*settings));
         settings->size_percent = DEFAULT_SIZE_PERCENT;
+        settings->scrub_interval_ns = DEFAULT_SCRUB_INTERVAL_NS;
         settings->allow_other = geteuid() == 0;
         settings->log_level = LOG_INFO;
 }

@@ -30,10 +30,12 @@ int copies_create(const struct settings *settings, struct store *store, struct c
         copies->started_ms = order_now_ms() - 1;
         copies->catalog = catalog;
         copies->counters = counters;
+        copies->scrub_interval_ns = settings->scrub_interval_ns;
         copies->shelf_count = store_disk_count(store);
         copies->loading_count = copies->shelf_count;
         pthread_mutex_init(&copies->mutex, NULL);
         clock_condition_init(&copies->changed);
+        clock_condition_init(&copies->stop_wanted);
         TAILQ_INIT(&copies->idle_sums);
         for (unsigned disk = 0; disk < copies->shelf_count; disk++)
                 init_shelf(copies, disk);
@@ -70,6 +72,9 @@ int copies_start(struct copies *copies)
                 if (!error)
                         error = start_thread(&copies->shelves[disk], "reclaim", reclaim_run);
         }
+        if (!error)
+                error = thread_start(&copies->scrubber, "scrub", scrub_run, copies);
+        copies->has_scrubber = !error;
         return error;
 }
 
@@ -116,12 +121,15 @@ static void stop_threads(struct copies *copies)
 {
         copies_lock(copies);
         copies->stopping = true;
+        pthread_cond_signal(&copies->stop_wanted);
         pthread_cond_broadcast(&copies->changed);
         for (unsigned disk = 0; disk < copies->shelf_count; disk++) {
                 pthread_cond_signal(&copies->shelves[disk].record_wanted);
                 pthread_cond_signal(&copies->shelves[disk].reclaim_wanted);
         }
         copies_unlock(copies);
+        if (copies->has_scrubber)
+                pthread_join(copies->scrubber, NULL);
         pool_destroy(copies->fetchers);
         pool_destroy(copies->writers);
         pool_destroy(copies->verifiers);
@@ -173,6 +181,7 @@ void copies_destroy(struct copies *copies)
         table_clear(&copies->fills);
         table_clear(&copies->sums);
         pthread_cond_destroy(&copies->changed);
+        pthread_cond_destroy(&copies->stop_wanted);
         pthread_mutex_destroy(&copies->mutex);
         free(copies);
 }

@@ -154,10 +154,10 @@ void copy_retire(struct copy *copy)
         copy_doom(copy);
 }
 
-void copy_report_damage(struct copy *copy, uint64_t id, const char *symptom)
+bool copy_report_damage(struct copy *copy, uint64_t id, const char *symptom)
 {
         if (copy->id != id || copy->doomed)
-                return;
+                return false;
 
         struct disk_usage usage;
 
@@ -168,6 +168,7 @@ void copy_report_damage(struct copy *copy, uint64_t id, const char *symptom)
                     copy->name ? copy->name->path : "a file", copy->version.inode, usage.path,
                     symptom);
         copy_doom(copy);
+        return true;
 }
 
 void copy_occupy(struct copy *copy)

@@ -211,6 +211,10 @@ struct copies {
         pthread_mutex_t mutex;
         pthread_cond_t changed; /* Background work has advanced. */
         bool stopping;
+        pthread_cond_t stop_wanted;
+        int64_t scrub_interval_ns; /* 0 is never */
+        pthread_t scrubber;
+        bool has_scrubber;
         unsigned flushing_count;
         struct eviction *order;
         uint64_t
@@ -317,8 +321,9 @@ void copy_release(struct copy *copy);
 void copy_retire(struct copy *copy);
 /* Gives up the file and all that it holds. */
 void copy_doom(struct copy *copy);
-/* Dooms the file with this id, if the copy still has it, and tells the admin. */
-void copy_report_damage(struct copy *copy, uint64_t id, const char *symptom);
+/* Dooms the file with this id, if the copy still has it, and tells the admin. Returns
+ * whether it did. */
+bool copy_report_damage(struct copy *copy, uint64_t id, const char *symptom);
 uint64_t copy_stored_bytes(const struct copy *copy);
 uint64_t copy_charged_bytes(const struct copy *copy);
 /* Takes busy. Waits. */
@@ -386,9 +391,14 @@ void order_regroup(struct copy *copy, struct eviction_group *group);
 void order_release(struct copy *copy);
 struct copy *order_copy_of(struct eviction_item *item, uint32_t *index);
 
-/* Delivers a stored piece, and says how much of it was fresh. On an error, nothing. Waits. */
+/* Delivers a stored piece, and says how much of it was fresh. On an error, nothing;
+ * -EBADMSG if it has reported damage. Waits. */
 int stored_read(const struct piece *piece, size_t *fresh_bytes);
 
+/* As copy_verify(). *seal becomes that of the file that was checked, or 0 if it was not whole
+ * throughout. progress() may be NULL, and runs without the mutex. Waits. */
+int seal_verify(struct copy *copy, bool (*progress)(void *context, uint64_t bytes), void *context,
+                uint32_t *seal);
 /* Checks a whole copy against its checksums in the background, and seals it if it is sound. */
 void seal_renew(struct copy *copy);
 
@@ -453,6 +463,8 @@ void load_inode(struct copies *copies, uint64_t inode);
 int load_shelf(struct shelf *shelf, struct inventory *inventory);
 void recall_restore(struct shelf *shelf);
 int sweep_shelf(struct shelf *shelf, struct inventory *inventory);
+
+void *scrub_run(void *copies);
 
 /* A shelf's two threads. */
 void *record_run(void *shelf);

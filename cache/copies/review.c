@@ -40,6 +40,8 @@ static void visit(struct walk *walk, struct copy *copy, const char *path,
         copies_unlock(walk->copies);
         walk->verdict = walk->review(walk->context, &review);
         copies_lock(walk->copies);
+        if (review.unchanged)
+                return;
         /* It may have been pinned or unpinned meanwhile, which this outcome knows nothing of. */
         if (walk->verdict || copy->retired || account.treatment.pinned != treat_is_pinned(copy))
                 return;

@@ -15,7 +15,9 @@ static uint32_t seal_of(const struct store_file_status *status)
         /* Not the count of blocks, which a filesystem may change by itself. */
         bool has_holes = status->allocated_bytes < status->size_bytes;
 
-        return (uint32_t)hash_number((uint64_t)status->mtime_ns * 2 + has_holes) | 1;
+        return (uint32_t)hash_number(hash_number(status->inode) + (uint64_t)status->mtime_ns * 2 +
+                                     has_holes) |
+               1;
 }
 
 static int look(struct copy *copy, struct store_file file, uint32_t *seal)
@@ -31,9 +33,9 @@ static int look(struct copy *copy, struct store_file file, uint32_t *seal)
         if (error && error != -ENOENT)
                 return error;
         AUTO_LOCK(&copy->copies->mutex);
-        copy_report_damage(copy, file.id,
-                           error ? "its file is missing" : "its file has the wrong size");
-        return -EBADMSG;
+        const char *symptom = error ? "its file is missing" : "its file has the wrong size";
+
+        return copy_report_damage(copy, file.id, symptom) ? -EBADMSG : -ENOENT;
 }
 
 int seal_check(struct copy *copy, struct store_file file, uint32_t seal, bool *intact)
@@ -77,21 +79,63 @@ static bool has_whole_file(const struct copy *copy, struct store_file file)
         return copy->id == file.id && copy_is_whole(copy) && !copy->copies->stopping;
 }
 
-/* Waits. Returns the seal of a sound file, else 0. */
-static uint32_t verify(struct copy *copy, struct store_file file)
+/* Waits. -ENOENT if the extent is not stored, or has left meanwhile. */
+static int verify_extent(struct copy *copy, uint32_t index,
+                         bool (*progress)(void *context, uint64_t bytes), void *context)
 {
+        struct piece piece = {.copy = copy, .index = index, .length = extent_length(copy, index)};
+        uint16_t generation = copy->extents[index].generation;
+
+        if (!extent_is_stored(copy, index))
+                return -ENOENT;
+
+        int error = stored_read(&piece, NULL);
+
+        /* Still stored, but its checksums could not be had: that is no proof of soundness. */
+        if (error == -ENOENT && copy->extents[index].generation == generation)
+                return -EAGAIN;
+        if (error || !progress)
+                return error;
+        copies_unlock(copy->copies);
+        bool goes_on = progress(context, piece.length);
+        copies_lock(copy->copies);
+        return goes_on ? 0 : -ECANCELED;
+}
+
+int seal_verify(struct copy *copy, bool (*progress)(void *context, uint64_t bytes), void *context,
+                uint32_t *seal)
+{
+        struct copies *copies = copy->copies;
+        struct store_file file = copy_file(copy);
+
+        *seal = 0;
+        if (copy->stored_count == 0)
+                return 0;
+        copies_unlock(copies);
+        /* Taken before the reads, so that a write during them breaks it. */
+        int error = look(copy, file, seal);
+        /* The kernel is handed the file by its name, so that is the one to check. */
+        if (!error)
+                error = store_reopen(copies->store, file);
+        copies_lock(copies);
+        for (uint32_t i = 0; i < copy_extent_count(copy) && !error; i++) {
+                error = copies->stopping ? -ECANCELED : verify_extent(copy, i, progress, context);
+                if (error == -ENOENT) {
+                        *seal = 0;
+                        error = 0;
+                }
+        }
+        if (error)
+                *seal = 0;
+        return error == -ENOENT ? 0 : error;
+}
+
+int copy_verify(struct copy *copy, bool (*progress)(void *context, uint64_t bytes), void *context)
+{
+        AUTO_LOCK(&copy->copies->mutex);
         uint32_t seal;
 
-        copies_unlock(copy->copies);
-        int error = look(copy, file, &seal);
-        copies_lock(copy->copies);
-        for (uint32_t i = 0; i < copy_extent_count(copy) && !error; i++) {
-                struct piece piece = {.copy = copy, .index = i, .length = extent_length(copy, i)};
-
-                error = has_whole_file(copy, file) ? stored_read(&piece, NULL) : -ENOENT;
-        }
-        /* Taken before the reads, so that a write during them breaks it. */
-        return error ? 0 : seal;
+        return seal_verify(copy, progress, context, &seal);
 }
 
 static void run_verification(struct task *task)
@@ -100,8 +144,10 @@ static void run_verification(struct task *task)
         struct copy *copy = verification->copy;
         AUTO_LOCK(&copy->copies->mutex);
         struct store_file file = copy_file(copy);
-        uint32_t seal = has_whole_file(copy, file) ? verify(copy, file) : 0;
+        uint32_t seal = 0;
 
+        if (has_whole_file(copy, file))
+                (void)seal_verify(copy, NULL, NULL, &seal);
         if (seal && has_whole_file(copy, file)) {
                 copy->seal = seal;
                 record_update(copy);

@@ -107,7 +107,8 @@ int stored_read(const struct piece *piece, size_t *fresh_bytes)
         if (!error && piece->deliver)
                 piece->deliver(piece->context, data + (piece->start - start), piece->length);
         copies_lock(copies);
-        if (symptom && still_stored(piece, &blocks))
-                copy_report_damage(copy, blocks.file.id, symptom);
-        return error;
+        if (symptom && still_stored(piece, &blocks) &&
+            copy_report_damage(copy, blocks.file.id, symptom))
+                return -EBADMSG;
+        return error == -EBADMSG ? -ENOENT : error;
 }

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/pool.h"
+#include "cache/store_call.h"
 #include "internal.h"
 
 /* Leases go by the wall clock, which may be set while the timer sleeps. */
@@ -52,7 +53,9 @@ int governor_open(struct cache *cache, const int *disk_fds, struct governor **op
         if (!governor)
                 return failure_set(failure, -ENOMEM, "out of memory; raise the daemon's limit");
         governor->cache = cache;
-        memcpy(governor->disk_fds, disk_fds, cache->settings->cache_count * sizeof(*disk_fds));
+        /* The store's descriptor follows a folder that was removed and made anew. */
+        for (unsigned i = 0; i < cache->settings->cache_count; i++)
+                governor->disk_fds[i] = disk_fds[i] < 0 ? -1 : store_folder_fd(cache->store, i);
         pthread_mutex_init(&governor->change_lock, NULL);
         pthread_mutex_init(&governor->live_lock, NULL);
         pthread_mutex_init(&governor->timer_lock, NULL);
@@ -84,6 +87,8 @@ static void *run_timer(void *argument)
         struct governor *governor = argument;
 
         while (!governor->closing) {
+                ledger_mend(governor->ledger);
+
                 int64_t sleep_ns = do_chores(governor);
                 int64_t end_ns = clock_monotonic_ns() + sleep_ns;
                 AUTO_LOCK(&governor->timer_lock);

@@ -244,9 +244,9 @@ static int stat_file(struct disk *disk, const char *path, struct request *reques
         if (result == -ENOENT)
                 open_files_forget(disk, request->id);
         if (result == 0)
-                request->status =
-                        (struct store_file_status){status.st_size, status.st_blocks * S_BLKSIZE,
-                                                   clock_timespec_ns(status.st_mtim)};
+                request->status = (struct store_file_status){
+                        status.st_size, status.st_blocks * S_BLKSIZE,
+                        clock_timespec_ns(status.st_mtim), status.st_ino};
         return result;
 }
 
@@ -257,6 +257,17 @@ int store_stat(struct store *store, struct store_file file, struct store_file_st
 
         *status = request.status;
         return result;
+}
+
+static int forget_file(struct disk *disk, const char *path, struct request *request)
+{
+        open_files_forget(disk, request->id);
+        return 0;
+}
+
+int store_reopen(struct store *store, struct store_file file)
+{
+        return perform(&store->disks[file.disk], forget_file, &(struct request){.id = file.id});
 }
 
 int store_locate(struct store *store, uint64_t id)

@@ -82,13 +82,14 @@ json_t *client_figures(const struct client *client)
         const struct tree_figures *figures = &client->figures;
 
         return json_pack(
-                "{sIsIsIsIsIsIsIsIsI}", "files", (json_int_t)figures->files, "bytes",
+                "{sIsIsIsIsIsIsIsIsIsI}", "files", (json_int_t)figures->files, "bytes",
                 (json_int_t)figures->bytes, "cached_files", (json_int_t)figures->cached_files,
                 "cached_bytes", (json_int_t)figures->cached_bytes, "pinned_bytes",
                 (json_int_t)figures->pinned_bytes, "evicted_bytes",
                 (json_int_t)figures->evicted_bytes, "fetched_bytes",
                 (json_int_t)figures->fetched_bytes, "changed_files",
-                (json_int_t)figures->changed_files, "failures", (json_int_t)figures->failures);
+                (json_int_t)figures->changed_files, "damaged_files",
+                (json_int_t)figures->damaged_files, "failures", (json_int_t)figures->failures);
 }
 
 void client_check(struct client *client)

@@ -14,6 +14,7 @@ const struct request_type request_types[] = {
         {"unpin", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_JOB, true, pin_requests_unpin},
         {"pins", REQUEST_FOR_USERS, 0, true, pin_requests_list},
         {"evict", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_evict},
+        {"verify", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_verify},
         {"policy-list", REQUEST_FOR_USERS, 0, true, rule_requests_list},
         {"policy-explain", REQUEST_FOR_USERS, REQUEST_PATH, true, rule_requests_explain},
         {"policy-add", REQUEST_FOR_OWNER, REQUEST_RULE_TEXT | REQUEST_FIRST, true,

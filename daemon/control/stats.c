@@ -30,6 +30,7 @@ const struct stats_figure stats_figures[] = {
         {"evicted_bytes", COUNTER(EVICTED_BYTES), "Bytes dropped to make room"},
         {"damaged_files", COUNTER(DAMAGED_FILES), "Cache files found damaged or missing"},
         {"damaged_catalogs", COUNTER(DAMAGED_CATALOGS), "Catalogs found damaged"},
+        {"scrubbed_bytes", COUNTER(SCRUBBED_BYTES), "Bytes that the background scrub found sound"},
         {"policy_damaged", GAUGE(policy_damaged), "Policy databases kept aside or unreadable"},
         {"worker_restarts", COUNTER(WORKER_RESTARTS), "Times that a dead worker was replaced"},
         {0},

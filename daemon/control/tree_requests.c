@@ -27,6 +27,9 @@ static const char *explain(int error)
                 return "the source is not mounted; mount it and try again";
         case ESTALE:
                 return "it keeps changing on the source; try again once it is written";
+        case EBADMSG:
+                return "its cached copy was damaged and is dropped; restart jobs that have it "
+                       "open, and check the cache's disk";
         case EMEDIUMTYPE:
                 return "a rule bypasses it; see emberfs policy explain, or use --pin";
         default:
@@ -149,6 +152,16 @@ int tree_requests_evict(struct client *client, json_t **result, struct failure *
 
         /* The kernel holds on to the cache files of closed files, and so to their space. */
         if (client->figures.files > 0)
+                filesystem_invalidate(client->filesystem, path);
+        return conclude(client, error, result, failure);
+}
+
+int tree_requests_verify(struct client *client, json_t **result, struct failure *failure)
+{
+        char path[PATH_BYTES] = "/";
+        int error = operate(client, trees_verify, false, path, failure);
+
+        if (client->figures.damaged_files > 0)
                 filesystem_invalidate(client->filesystem, path);
         return conclude(client, error, result, failure);
 }

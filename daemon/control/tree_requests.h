@@ -11,6 +11,7 @@ int tree_requests_look_up(struct client *client, char path[PATH_BYTES],
 
 int tree_requests_pin(struct client *client, json_t **result, struct failure *failure);
 int tree_requests_evict(struct client *client, json_t **result, struct failure *failure);
+int tree_requests_verify(struct client *client, json_t **result, struct failure *failure);
 int tree_requests_status(struct client *client, json_t **result, struct failure *failure);
 int tree_requests_refresh(struct client *client, json_t **result, struct failure *failure);
 int tree_requests_preload(struct client *client, json_t **result, struct failure *failure);

@@ -19,10 +19,11 @@ struct settings {
         char mountpoint[PATH_MAX];
         char caches[SETTINGS_MAX_DISKS][PATH_MAX];
         unsigned cache_count;
-        uint64_t size_bytes;     /* 0 where size_percent decides */
-        double size_percent;     /* of the free space and the cache's own use together */
-        int64_t revalidate_ns;   /* 0 is always, FOREVER_NS is never */
-        int64_t disk_timeout_ns; /* 0 is the default */
+        uint64_t size_bytes;       /* 0 where size_percent decides */
+        double size_percent;       /* of the free space and the cache's own use together */
+        int64_t revalidate_ns;     /* 0 is always, FOREVER_NS is never */
+        int64_t disk_timeout_ns;   /* 0 is the default */
+        int64_t scrub_interval_ns; /* 0 is never */
         bool read_only;
         bool allow_other;
         bool no_passthrough;

@@ -86,6 +86,10 @@ int copies_read(struct copies *copies, const struct copy_read *read);
 int copy_fill(struct copy *copy, struct source_file *file,
               bool (*progress)(void *context, uint64_t bytes), void *context);
 
+/* Checks all that is stored against its checksums, lent or not. progress() is as for copy_fill().
+ * Gives -EBADMSG for a damaged copy, which has then been reported and dropped. */
+int copy_verify(struct copy *copy, bool (*progress)(void *context, uint64_t bytes), void *context);
+
 /* Passthrough. A lent copy keeps its file, whole and in place, until it is returned, even if it
  * is retired. A file that was ever lent is never punched or truncated by reclaim. */
 
@@ -133,8 +137,9 @@ struct copy_review {
         /* The outcome. It comes in with the present rule_id, pinned, priority, quotas and expiry.
          */
         struct treatment treatment;
-        bool release; /* Unless it is pinned, it goes first and gives way at once. */
-        bool evict;   /* Unless it is pinned, it goes now. So does a bypass. */
+        bool release;   /* Unless it is pinned, it goes first and gives way at once. */
+        bool evict;     /* Unless it is pinned, it goes now. So does a bypass. */
+        bool unchanged; /* There is no outcome: review() only looked. */
 };
 
 /* Calls review() on this thread, with no lock held, for each copy with data at or under the path,

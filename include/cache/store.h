@@ -89,6 +89,7 @@ struct store_file_status {
         uint64_t size_bytes;
         uint64_t allocated_bytes;
         int64_t mtime_ns;
+        uint64_t inode;
 };
 
 /* Costs no I/O. Ids rise, are never 0, and fit int64_t. */
@@ -119,6 +120,8 @@ int store_truncate(struct store *store, struct store_file file, uint64_t size_by
 int store_unlink(struct store *store, struct store_file file, uint64_t bytes, bool was_lent);
 /* Looks at the name, so it notices a file that was removed behind our back. */
 int store_stat(struct store *store, struct store_file file, struct store_file_status *status);
+/* Has later reads go to the file that bears the name now, in case another was put in its place. */
+int store_reopen(struct store *store, struct store_file file);
 /* A new read-only descriptor, without O_DIRECT and with close-on-exec, for passthrough. */
 int store_open_file(struct store *store, struct store_file file);
 

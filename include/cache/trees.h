@@ -40,6 +40,7 @@ struct tree_figures {
         _Atomic uint64_t evicted_bytes;
         _Atomic uint64_t fetched_bytes; /* preload: the part of cached_bytes that it copied */
         _Atomic uint64_t changed_files; /* refresh: those whose cached data was out of date */
+        _Atomic uint64_t damaged_files; /* verify: those whose cached data it dropped */
         _Atomic uint64_t failures;      /* how often failed() was due */
 };
 
@@ -59,6 +60,10 @@ int trees_pin(struct cache *cache, const struct tree_request *request,
  * all. Pins stay. */
 int trees_evict(struct cache *cache, const struct tree_request *request,
                 struct tree_figures *figures);
+/* Checks the cached data that the caller may read against its checksums, and counts those files.
+ * cached_bytes is what was sound. A damaged copy is dropped, and fails with -EBADMSG. */
+int trees_verify(struct cache *cache, const struct tree_request *request,
+                 struct tree_figures *figures);
 /* Copies data and metadata into the cache, durably. Gives -ENOSPC, with the figures complete, if
  * the tree does not fit. On 0 with no failures, all of it is cached. */
 int trees_preload(struct cache *cache, const struct tree_request *request,

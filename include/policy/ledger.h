@@ -38,6 +38,8 @@ struct ledger_pin {
  * is empty. Fails only with -EPROTONOSUPPORT, for a newer format, or -ENOMEM. */
 int ledger_open(const struct settings *settings, const int *disk_fds, struct ledger **ledger,
                 struct failure *failure);
+/* Writes anew each copy that was removed or replaced. So do every change, and closing. */
+void ledger_mend(struct ledger *ledger);
 /* Takes NULL. */
 void ledger_close(struct ledger *ledger);
 

@@ -118,10 +118,32 @@ int ledger_open(const struct settings *settings, const int *disk_fds, struct led
         return 0;
 }
 
+static void restore_lost(struct ledger *ledger)
+{
+        for (unsigned i = 0; i < ledger->count; i++) {
+                struct replica *replica = &ledger->replicas[i];
+
+                if (!replica_is_lost(replica) || replica_restore(replica) < 0)
+                        continue;
+                ledger->damaged_count++;
+                log_error("%s/" LEDGER_NAME " was removed or replaced while mounted, and has been "
+                          "written anew with the rules and pins in force",
+                          replica->folder);
+        }
+}
+
+void ledger_mend(struct ledger *ledger)
+{
+        AUTO_LOCK(&ledger->mutex);
+
+        restore_lost(ledger);
+}
+
 void ledger_close(struct ledger *ledger)
 {
         if (!ledger)
                 return;
+        restore_lost(ledger);
         for (unsigned i = 0; i < ledger->count; i++)
                 database_close(ledger->replicas[i].database);
         pthread_mutex_destroy(&ledger->mutex);
@@ -144,6 +166,7 @@ static int commit(struct ledger *ledger, struct ledger_state state,
                                            "%s/" LEDGER_NAME " could not be read, so nothing was "
                                            "changed; check the disk, and mount again",
                                            ledger->replicas[i].folder);
+        restore_lost(ledger);
         state.generation = clock_wall_ns();
         state.generation = MAX(state.generation, before + 1);
         for (unsigned i = 0; i < ledger->count; i++) {

@@ -31,10 +31,15 @@ static bool is_aside(const struct replica *replica, unsigned number)
 
 static int open_database(struct replica *replica)
 {
+        struct stat status;
         struct name path;
 
         snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d/" LEDGER_NAME, replica->folder_fd);
         int result = database_open(path.text, &ledger_format, CACHE_KIB, &replica->database);
+        if (result == 0 && fstatat(replica->folder_fd, LEDGER_NAME, &status, 0) < 0)
+                return -errno;
+        if (result == 0)
+                replica->inode = status.st_ino;
         return result < 0 ? result
                           : database_script(replica->database, "PRAGMA synchronous = FULL");
 }
@@ -63,6 +68,12 @@ int replica_open(struct replica *replica)
         return close_if_failed(replica, result);
 }
 
+static void remove_files(const struct replica *replica)
+{
+        unlinkat(replica->folder_fd, LEDGER_NAME, 0);
+        unlinkat(replica->folder_fd, WAL_NAME, 0);
+}
+
 /* The checkpoint syncs the new file, without which a synced WAL would be thrown away. */
 static int create(struct replica *replica)
 {
@@ -72,10 +83,8 @@ static int create(struct replica *replica)
                 result = database_checkpoint(replica->database);
         if (result == 0 && fsync(replica->folder_fd) < 0)
                 result = -errno;
-        if (close_if_failed(replica, result) < 0) {
-                unlinkat(replica->folder_fd, LEDGER_NAME, 0);
-                unlinkat(replica->folder_fd, WAL_NAME, 0);
-        }
+        if (close_if_failed(replica, result) < 0)
+                remove_files(replica);
         return result;
 }
 
@@ -85,6 +94,8 @@ int replica_change(struct replica *replica, const struct ledger_state *state,
 {
         int result = replica->error || replica->database ? replica->error : create(replica);
 
+        if (result == 0 && replica_is_lost(replica))
+                return -ENOENT;
         if (result < 0)
                 return result;
         result = database_script(replica->database, "BEGIN IMMEDIATE");
@@ -101,6 +112,37 @@ int replica_change(struct replica *replica, const struct ledger_state *state,
         /* Only to keep the files small: a commit is durable without it. */
         database_checkpoint(replica->database);
         return result;
+}
+
+bool replica_is_lost(const struct replica *replica)
+{
+        struct stat status;
+
+        if (!replica->database)
+                return false;
+        if (fstatat(replica->folder_fd, LEDGER_NAME, &status, 0) < 0)
+                return errno == ENOENT;
+        return status.st_ino != replica->inode;
+}
+
+int replica_restore(struct replica *replica)
+{
+        struct replica fresh = {.folder_fd = replica->folder_fd, .folder = replica->folder};
+        int result = 0;
+
+        if (faccessat(replica->folder_fd, LEDGER_NAME, F_OK, 0) == 0)
+                result = replica_set_aside(replica);
+        if (result < 0)
+                return result;
+        remove_files(replica);
+        result = replica_change(&fresh, &replica->state, rows_copy, replica->database);
+        if (close_if_failed(&fresh, result) < 0) {
+                remove_files(replica);
+                return result;
+        }
+        database_close(replica->database);
+        *replica = fresh;
+        return 0;
 }
 
 int replica_set_aside(const struct replica *replica)

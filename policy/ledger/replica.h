@@ -1,6 +1,8 @@
 /* One disk's copy of the ledger: its file, and the rows in it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "policy/database.h"
 #include "policy/ledger.h"
 
@@ -23,11 +25,16 @@ struct replica {
         const char *folder;
         struct database *database; /* NULL while there is no file, or it is unreadable */
         struct ledger_state state;
-        int error; /* Why the file cannot be read. It is then left alone. */
+        ino_t inode; /* of the open file */
+        int error;   /* Why the file cannot be read. It is then left alone. */
 };
 
 /* Opens and checks the file, if there is one. -EUCLEAN if it is damaged. */
 int replica_open(struct replica *replica);
+/* Whether the open file has been removed or replaced. */
+bool replica_is_lost(const struct replica *replica);
+/* Writes a lost file anew, from the connection that still has it open. */
+int replica_restore(struct replica *replica);
 int replica_set_aside(const struct replica *replica);
 unsigned replica_count_aside(const struct replica *replica);
 uint64_t replica_used_bytes(const struct replica *replica);

@@ -14,6 +14,7 @@
         ROW(pins)                                                                                  \
         ROW(evict)                                                                                 \
         ROW(refresh)                                                                               \
+        ROW(verify)                                                                                \
         ROW(policy)
 
 #define COMMAND_MAX_OPTIONS 32
