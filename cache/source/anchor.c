@@ -18,6 +18,10 @@
 #include "mounts.h"
 #include "resolve.h"
 
+#ifndef FUSE_SUPER_MAGIC /* before Linux 5.17 */
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
+
 #define IDLE_NS (500 * MILLISECOND_NS)
 
 struct anchor {
@@ -139,6 +143,14 @@ void anchor_destroy(struct anchor *anchor)
 bool anchor_is_absent(struct anchor *anchor)
 {
         return anchor->absent;
+}
+
+int anchor_check_presence(struct anchor *anchor)
+{
+        AUTO_ROOT struct root *lost = NULL;
+        AUTO_LOCK(&anchor->lock);
+
+        return update(anchor, &lost);
 }
 
 static int open_root(const struct anchor *anchor, struct root *root)

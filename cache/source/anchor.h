@@ -20,6 +20,8 @@ int anchor_create(const char *path, const struct source_identity *identity, stru
 void anchor_destroy(struct anchor *anchor);
 /* Never blocks, and may lag by a second. */
 bool anchor_is_absent(struct anchor *anchor);
+/* The same without the lag: -EHOSTDOWN if it is absent. */
+int anchor_check_presence(struct anchor *anchor);
 
 /* Call it as the daemon: callers need no permission on the folders above the root. */
 int anchor_get_root(struct anchor *anchor, struct root **root);

@@ -48,6 +48,11 @@ enum source_state source_state(struct source *source)
         return watch_state(&source->watch, clock_monotonic_ns());
 }
 
+int source_check_mounted(struct source *source)
+{
+        return anchor_check_presence(source->anchor);
+}
+
 int source_stat(struct source *source, struct caller *caller, struct source_target target,
                 struct stat *status)
 {

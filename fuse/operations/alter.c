@@ -63,6 +63,8 @@ static int alter(struct call *call, const struct alteration *alteration)
         struct route route;
 
         int r = find_descriptor(call, &file);
+        if (r == 0 && !file)
+                r = change_check_possible(call);
         if (r < 0)
                 return r;
         if (file && !call->handle && !origin_is_callers(call) && is_out_of_reach(call))

@@ -15,6 +15,11 @@ static bool may_have_copy(struct call *call, struct file *file)
         return !is_written && copies_hold_inode(call->filesystem->copies, file->inode);
 }
 
+int change_check_possible(struct call *call)
+{
+        return source_check_mounted(call->filesystem->source);
+}
+
 void change_begin(struct change *change, struct call *call, struct file *file, const char *path,
                   enum metadata_scope scope)
 {

@@ -12,6 +12,8 @@ struct change {
         struct stat before; /* if it has */
 };
 
+/* Comes first. A bracket drops what is cached, and with the source away that is all there is. */
+int change_check_possible(struct call *call);
 void change_begin(struct change *change, struct call *call, struct file *file, const char *path,
                   enum metadata_scope scope);
 /* new_path is where the file is now, or NULL if the change took its name away. */

@@ -73,10 +73,13 @@ static int remove_on_source(struct renaming *renaming)
         struct side *side = &renaming->from;
         struct change change;
 
+        int r = change_check_possible(call);
+        if (r < 0)
+                return r;
         change_begin(&change, call, side->file, side->route.path, scope_of(side));
-        int r = is_done_already(renaming) ? 0
-                                          : source_remove(call->filesystem->source, &call->caller,
-                                                          side->route.path, (int)renaming->flags);
+        r = is_done_already(renaming) ? 0
+                                      : source_remove(call->filesystem->source, &call->caller,
+                                                      side->route.path, (int)renaming->flags);
         change_end(&change, r, NULL);
         return r;
 }
@@ -123,12 +126,15 @@ static int rename_on_source(struct renaming *renaming)
         enum metadata_scope scope = MAX(scope_of(from), exchange ? scope_of(to) : METADATA_NAME);
         struct change moved, replaced;
 
+        int r = change_check_possible(call);
+        if (r < 0)
+                return r;
         change_begin(&moved, call, from->file, from->route.path, scope);
         change_begin(&replaced, call, to->file, to->route.path, scope);
-        int r = is_done_already(renaming)
-                        ? 0
-                        : source_rename(call->filesystem->source, &call->caller, from->route.path,
-                                        to->route.path, renaming->flags);
+        r = is_done_already(renaming)
+                    ? 0
+                    : source_rename(call->filesystem->source, &call->caller, from->route.path,
+                                    to->route.path, renaming->flags);
         change_end(&replaced, r, exchange ? from->route.path : NULL);
         change_end(&moved, r, to->route.path);
         if (r == 0 && scope == METADATA_TREE)

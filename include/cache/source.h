@@ -42,6 +42,8 @@ int source_create(const char *path, const struct source_identity *identity,
 void source_destroy(struct source *source);
 /* Judged from calls in progress and recent results. Never blocks. */
 enum source_state source_state(struct source *source);
+/* -EHOSTDOWN if the source's filesystem is not mounted. Asks only the mount table. */
+int source_check_mounted(struct source *source);
 
 /* What a call applies to: the file if there is one, else the path. */
 struct source_target {
