@@ -1,6 +1,8 @@
 """Folders that stand in for the shared filesystem."""
 
+import contextlib
 import os
+import signal
 import subprocess
 import time
 
@@ -93,6 +95,16 @@ class CountingSource(Source):
             self._process.kill()
             self._process.wait()
             self._process = None
+
+    @contextlib.contextmanager
+    def stopped(self):
+        """Meanwhile no call is served, and none is still changing `backing`."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, self._process.pid, os.WSTOPPED)
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def settle(self):
         time.sleep(max(0, SETTLE_SECONDS - self.control.clock_shift_seconds))
