@@ -3,5 +3,6 @@ cli_sources = files('cli/call.c', 'cli/command.c', 'cli/location.c', 'cli/main.c
 cli_commands = files('cli/mount.c', 'cli/preload.c', 'cli/refresh.c', 'cli/stats.c',
                      'cli/status.c', 'cli/unmount.c', 'cli/verify.c')
 cli_commands += files('cli/evict.c', 'cli/pin.c', 'cli/pins.c', 'cli/policy.c', 'cli/unpin.c')
+cli_commands += files('cli/upgrade.c')
 
 emberfs = executable('emberfs', cli_sources, cli_commands, dependencies: policy, install: true)

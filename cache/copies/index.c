@@ -28,7 +28,8 @@ static struct copy *begin(struct copies *copies, const struct copy_request *requ
         const struct version *version = &request->version;
 
         retire_inode(copies, version->inode);
-        if (!treat_admits(copies, request) || settle_remaining_ns(copies, version) > 0)
+        if (store_is_suspended(copies->store) || !treat_admits(copies, request) ||
+            settle_remaining_ns(copies, version) > 0)
                 return NULL;
 
         struct copy *copy = copy_create(copies, version);

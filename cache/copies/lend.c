@@ -103,7 +103,8 @@ static int charge_growth(struct copy *copy, uint64_t end)
 
         uint64_t wanted_mib = end > size_bytes ? howmany(end - size_bytes, MIB) : 0;
 
-        if (wanted_mib <= copy->grown_mib)
+        /* A suspended cache counts no space. */
+        if (wanted_mib <= copy->grown_mib || store_is_suspended(copy->copies->store))
                 return 0;
 
         uint32_t added_mib = (uint32_t)wanted_mib - copy->grown_mib;

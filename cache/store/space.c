@@ -149,7 +149,7 @@ int store_pick_disk(struct store *store)
         int best = -EIO;
 
         for (unsigned i = 0; i < store->disk_count; i++)
-                if (store->disks[i].state != DISK_FAILED &&
+                if (store_disk_state(store, i) != DISK_FAILED &&
                     (best < 0 || room_bytes(&store->disks[i]) > room_bytes(&store->disks[best])))
                         best = (int)i;
         return best;
@@ -230,7 +230,8 @@ void store_disk_usage(struct store *store, unsigned index, struct disk_usage *us
 {
         struct disk *disk = &store->disks[index];
 
-        *usage = (struct disk_usage){.path = disk->path, .id = disk->id, .state = disk->state};
+        *usage = (struct disk_usage){
+                .path = disk->path, .id = disk->id, .state = store_disk_state(store, index)};
         add_usage(disk, usage);
 }
 

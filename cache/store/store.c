@@ -134,6 +134,11 @@ void store_keep_for_ever(struct store *store)
         store->kept_for_ever = true;
 }
 
+bool store_is_suspended(const struct store *store)
+{
+        return store->settings->suspends_cache;
+}
+
 unsigned store_disk_count(const struct store *store)
 {
         return store->disk_count;
@@ -141,7 +146,7 @@ unsigned store_disk_count(const struct store *store)
 
 enum disk_state store_disk_state(struct store *store, unsigned disk)
 {
-        return store->disks[disk].state;
+        return store_is_suspended(store) ? DISK_FAILED : store->disks[disk].state;
 }
 
 int store_folder_fd(struct store *store, unsigned disk)

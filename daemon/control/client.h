@@ -8,11 +8,13 @@
 #include "cache/trees.h"
 #include "request.h"
 
+struct contract;
 struct filesystem;
 
 struct client {
         struct cache *cache;
         struct filesystem *filesystem;
+        struct contract *contract;
         struct caller caller;
         struct request request;
         struct tree_figures figures;

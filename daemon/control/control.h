@@ -8,6 +8,7 @@
 #include "base/failure.h"
 
 struct cache;
+struct contract;
 struct control;
 struct event_base;
 struct filesystem;
@@ -27,8 +28,8 @@ int control_socket_create(dev_t device, bool allow_other, struct control_socket 
 void control_socket_remove(struct control_socket *listener);
 
 /* For the worker, on the thread that runs base, which was made after evthread_use_pthreads().
- * listen_fd stays the caller's. SIGPIPE must be ignored. */
-int control_start(struct event_base *base, int listen_fd, struct cache *cache,
+ * The contract's listen_fd stays the caller's. SIGPIPE must be ignored. */
+int control_start(struct event_base *base, struct contract *contract, struct cache *cache,
                   struct filesystem *filesystem, struct control **control, struct failure *failure);
 /* On the same thread. Drops the clients, cancels their work, and waits a moment for it. Returns
  * false if some still waits for the source: the cache and the filesystem must then not be

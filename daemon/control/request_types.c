@@ -3,6 +3,7 @@
 #include "rule_requests.h"
 #include "stats.h"
 #include "tree_requests.h"
+#include "upgrade_requests.h"
 
 const struct request_type request_types[] = {
         {"stats", REQUEST_FOR_USERS, 0, false, stats_run},
@@ -22,5 +23,7 @@ const struct request_type request_types[] = {
         {"policy-remove", REQUEST_FOR_OWNER, REQUEST_RULE_ID, true, rule_requests_remove},
         {"policy-import", REQUEST_FOR_OWNER, REQUEST_RULE_TEXT | REQUEST_APPEND, true,
          rule_requests_import},
+        {"upgrade", REQUEST_FOR_OWNER, 0, false, upgrade_requests_begin},
+        {"upgrade-outcome", REQUEST_FOR_OWNER, 0, false, upgrade_requests_outcome},
         {0},
 };

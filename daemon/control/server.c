@@ -11,6 +11,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "../keeper/contract.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/pool.h"
@@ -36,6 +37,7 @@ struct control {
         struct event_base *base;
         struct cache *cache;
         struct filesystem *filesystem;
+        struct contract *contract;
         struct event *acceptable;
         struct event *tick;
         LIST_HEAD(, connection) connections;
@@ -215,6 +217,7 @@ static int add_connection(struct control *control, int fd, const struct caller *
         connection->deadline_ns = clock_monotonic_ns() + PROTOCOL_REQUEST_SECONDS * SECOND_NS;
         connection->client.cache = control->cache;
         connection->client.filesystem = control->filesystem;
+        connection->client.contract = control->contract;
         connection->client.caller = *caller;
         connection->client.fd = fd;
         pthread_mutex_init(&connection->client.send_lock, NULL);
@@ -251,7 +254,7 @@ static void on_acceptable(evutil_socket_t listen_fd, short what, void *argument)
         }
 }
 
-int control_start(struct event_base *base, int listen_fd, struct cache *cache,
+int control_start(struct event_base *base, struct contract *contract, struct cache *cache,
                   struct filesystem *filesystem, struct control **control, struct failure *failure)
 {
         struct control *made = calloc(1, sizeof(*made));
@@ -261,7 +264,8 @@ int control_start(struct event_base *base, int listen_fd, struct cache *cache,
                         .base = base,
                         .cache = cache,
                         .filesystem = filesystem,
-                        .acceptable = event_new(base, listen_fd, EV_READ | EV_PERSIST,
+                        .contract = contract,
+                        .acceptable = event_new(base, contract->listen_fd, EV_READ | EV_PERSIST,
                                                 on_acceptable, made),
                         .tick = evtimer_new(base, on_tick, made),
                 };

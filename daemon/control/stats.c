@@ -33,6 +33,9 @@ const struct stats_figure stats_figures[] = {
         {"scrubbed_bytes", COUNTER(SCRUBBED_BYTES), "Bytes that the background scrub found sound"},
         {"policy_damaged", GAUGE(policy_damaged), "Policy databases kept aside or unreadable"},
         {"worker_restarts", COUNTER(WORKER_RESTARTS), "Times that a dead worker was replaced"},
+        {"upgrades", COUNTER(UPGRADES), "Times that the worker switched to the installed binary"},
+        {"cache_suspended", GAUGE(cache_suspended),
+         "1 while the cache is off after repeated crashes"},
         {0},
 };
 
@@ -42,6 +45,7 @@ void stats_take(struct cache *cache, struct stats_snapshot *snapshot)
                 snapshot->counters[counter] = counter_value(cache->counters, counter);
         copies_usage(cache->copies, &snapshot->copies);
         store_usage(cache->store, &snapshot->disks);
+        snapshot->cache_suspended = cache->settings->suspends_cache;
         snapshot->policy_damaged = governor_damaged_count(cache->governor);
 }
 

@@ -9,6 +9,7 @@ struct stats_snapshot {
         struct copies_usage copies;
         struct disk_usage disks;
         uint64_t policy_damaged;
+        uint64_t cache_suspended;
 };
 
 enum stats_kind {

@@ -63,7 +63,6 @@ struct contract {
         /* Written by the keeper after SIGNAL_UPGRADE: first the text, which is empty on success. */
         char upgrade_failure[CONTRACT_TEXT_BYTES];
         _Atomic uint32_t upgrades_tried;
-        _Atomic uint32_t upgrades_done;
 };
 
 struct contract *contract_of(struct region *region);

@@ -120,7 +120,7 @@ static void answer_upgrade(struct supervisor *supervisor)
         supervisor->family.wants_upgrade = false;
         if (upgrade(supervisor, &failure) == 0) {
                 log_info("the worker now runs the installed %s", supervisor->installed);
-                contract->upgrades_done++;
+                counter_add(supervisor->counters, COUNTER_UPGRADES, 1);
         } else {
                 log_error("the upgrade failed, and the old binary stays: %s", failure.text);
         }

@@ -24,6 +24,9 @@
 #define HAND_OVER_PATIENCE_NS (500 * MILLISECOND_NS)
 #define UNMOUNT_PATIENCE_NS (2 * SECOND_NS)
 #define RELEASE_PATIENCE_NS (3 * SECOND_NS)
+#define CRASHES_TO_SUSPEND 3
+/* Long enough for the keeper to take the run of crashes as ended. */
+#define SUSPENSION_SECONDS 120
 
 struct worker {
         char **arguments;
@@ -142,10 +145,23 @@ static void distrust_kernel(void *filesystem)
         filesystem_invalidate(filesystem, "/");
 }
 
+/* The cache is most of the code, and all of the state that could make each worker crash anew. */
+static int suspend_cache(struct worker *worker, struct failure *failure)
+{
+        worker->settings.suspends_cache = true;
+        log_error("%u workers in a row have crashed; running without the cache for %d seconds",
+                  worker->contract->recent_crashes, SUSPENSION_SECONDS);
+        if (event_base_loopexit(worker->base, &(struct timeval){.tv_sec = SUSPENSION_SECONDS}) < 0)
+                return refuse_start(-ENOMEM, "set a timer", failure);
+        return 0;
+}
+
 static int prepare(struct worker *worker, struct failure *failure)
 {
         int result = start_events(worker, failure);
 
+        if (result == 0 && worker->contract->recent_crashes >= CRASHES_TO_SUSPEND)
+                result = suspend_cache(worker, failure);
         if (result < 0)
                 return result;
         result = cache_open(&worker->cache, &worker->settings, worker->contract->disk_fds,
@@ -163,8 +179,8 @@ static int prepare(struct worker *worker, struct failure *failure)
                         governor_start(worker->cache.governor, distrust_kernel, worker->filesystem);
         if (result < 0)
                 return refuse_start(result, "start the cache's threads", failure);
-        return control_start(worker->base, worker->contract->listen_fd, &worker->cache,
-                             worker->filesystem, &worker->control, failure);
+        return control_start(worker->base, worker->contract, &worker->cache, worker->filesystem,
+                             &worker->control, failure);
 }
 
 static int serve(struct worker *worker, struct failure *failure)
@@ -181,6 +197,8 @@ static int serve(struct worker *worker, struct failure *failure)
         kill(worker->contract->keeper_pid, SIGNAL_LOOK);
         if (event_base_dispatch(worker->base) < 0)
                 return refuse_start(-EIO, "run its event loop", failure);
+        if (event_base_got_exit(worker->base))
+                log_info("handing over to a worker that tries the cache again");
         return 0;
 }
 

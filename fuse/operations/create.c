@@ -1,5 +1,7 @@
 /* Making names. The kernel has just found the name free, and holds its folder's lock. So if a
- * request that runs again finds it taken, an earlier worker has made it. */
+ * request that runs again finds it taken by just what it would make, an earlier worker made it. */
+#include <string.h>
+
 #include "cache/source_change.h"
 #include "change.h"
 #include "lookup.h"
@@ -9,13 +11,32 @@
 #include "release.h"
 #include "vanished.h"
 
-static int made_already(int result)
+/* What a name holds straight after it is made. */
+struct fresh {
+        mode_t type;
+        off_t size_bytes; /* of anything but a folder or a new link */
+        uint64_t inode;   /* of a new link, else 0 */
+};
+
+static bool made_already(struct call *call, const char *path, int result, struct fresh fresh)
 {
-        return result == -EEXIST && request_is_replayed() ? 0 : result;
+        struct stat status;
+
+        if (result != -EEXIST || !request_is_replayed() ||
+            source_stat(call->filesystem->source, &call->caller,
+                        (struct source_target){.path = path}, &status) < 0)
+                return false;
+        if (fresh.inode)
+                return status.st_ino == fresh.inode;
+        return (status.st_mode & S_IFMT) == fresh.type &&
+               (fresh.type == S_IFDIR || status.st_size == fresh.size_bytes);
 }
 
 static int make(struct call *call, const char *name, struct source_creation creation)
 {
+        struct fresh fresh = {.type = creation.mode & S_IFMT,
+                              .size_bytes =
+                                      creation.link_text ? (off_t)strlen(creation.link_text) : 0};
         struct change change;
         struct route route;
 
@@ -25,8 +46,9 @@ static int make(struct call *call, const char *name, struct source_creation crea
                 return r;
         do {
                 change_begin(&change, call, NULL, route.path, METADATA_NAME);
-                r = made_already(source_make(call->filesystem->source, &call->caller, route.path,
-                                             &creation));
+                r = source_make(call->filesystem->source, &call->caller, route.path, &creation);
+                if (made_already(call, route.path, r, fresh))
+                        r = 0;
                 change_end(&change, r, route.path);
         } while (route_retry(&route, r));
         return r < 0 ? r : lookup_answer(call, name);
@@ -64,8 +86,10 @@ static int link_once(struct call *call, const struct route *from, const struct r
 
         change_begin(&existing, call, from->file, from->path, METADATA_ATTRIBUTES);
         change_begin(&added, call, NULL, to->path, METADATA_NAME);
-        int r = made_already(source_link(call->filesystem->source, &call->caller,
-                                         (struct source_target){.path = from->path}, to->path));
+        int r = source_link(call->filesystem->source, &call->caller,
+                            (struct source_target){.path = from->path}, to->path);
+        if (made_already(call, to->path, r, (struct fresh){.inode = from->file->inode}))
+                r = 0;
         change_end(&added, r, to->path);
         change_end(&existing, r, from->path);
         return r;
@@ -119,14 +143,20 @@ static int create_once(struct opening *opening, const struct source_opening *how
 {
         struct call *call = opening->call;
         const char *path = opening->route.path;
+        struct source_opening again = *how;
         struct source_file *file = NULL;
         struct change change;
         struct stat status;
 
         change_begin(&change, call, NULL, path, METADATA_NAME);
         int r = source_open(call->filesystem->source, &call->caller, path, how, &file, &status);
+        if (made_already(call, path, r, (struct fresh){.type = S_IFREG})) {
+                again.flags &= ~O_EXCL;
+                r = source_open(call->filesystem->source, &call->caller, path, &again, &file,
+                                &status);
+        }
         if (r == -EACCES && request_is_replayed())
-                r = reopen_created(call, path, how, &file, &status);
+                r = reopen_created(call, path, &again, &file, &status);
         if (r == 0)
                 opening_take_file(opening, file, &status);
         change_end(&change, r, path);
@@ -203,8 +233,6 @@ static int create_file(struct call *call, const char *name, mode_t mode,
         vanished_end(call);
         if (earlier)
                 return answer_created(call, earlier, info);
-        if (request_is_replayed())
-                how.flags &= ~O_EXCL;
 
         int r = opening_begin(&opening, call, info->flags);
         if (r < 0)

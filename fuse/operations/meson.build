@@ -4,3 +4,4 @@ fuse_sources += files('acquire.c', 'adoption.c', 'alter.c', 'attributes.c',
                       'parking.c', 'placement.c', 'read.c', 'release.c', 'rename.c', 'route.c',
                       'keeping.c', 'vanished.c',
                       'write.c', 'xattrs.c')
+fuse_sources += files('appended.c')

@@ -1,6 +1,7 @@
 /* Changes to an open file's data. Each has the source's answer before it gives its own. */
 #include <linux/falloc.h>
 
+#include "appended.h"
 #include "cache/source_change.h"
 #include "keeping.h"
 #include "locks.h"
@@ -11,28 +12,6 @@
 #include "route.h"
 
 #define MAX_COPY_BYTES GIB /* for one request, whose answer has 32 bits */
-
-/* How much of an append an earlier worker made, which the file's size tells. *start is where. */
-static size_t appended_already(struct call *call, size_t length, uint64_t offset, uint64_t *start)
-{
-        uint64_t note[REQUEST_NOTE_WORDS] = {0};
-        struct stat status;
-
-        if (request_is_replayed() && request_note_read(note)) {
-                *start = note[0];
-                if (source_file_stat(call->handle->file, &status) < 0 ||
-                    (uint64_t)status.st_size <= *start)
-                        return 0;
-                return MIN((uint64_t)status.st_size - *start, length);
-        }
-
-        /* Asking the source for the size would make NFS flush before every append. */
-        pthread_mutex_lock(&call->tables->mutex);
-        note[0] = MAX(call->node->size_bytes, offset);
-        pthread_mutex_unlock(&call->tables->mutex);
-        request_note_write(note);
-        return 0;
-}
 
 /* The source takes each write for the opener's, and leaves root its setuid bits. So they are
  * cleared here for a user who writes through a descriptor that root opened: a chown to nobody new
@@ -70,7 +49,7 @@ static int write_file(struct call *call, const char *data, size_t length, uint64
         if (r < 0)
                 return r;
 
-        size_t done = append ? appended_already(call, length, offset, &start) : 0;
+        size_t done = append ? appended_already(call, data, length, offset, &start) : 0;
         if (done < length) {
                 uint64_t landed = 0;
                 struct keeping *keeping = keeping_before_write(call);

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/pool.h"
+#include "blame.h"
 #include "fuse/connection.h"
 
 #define MAX_THREADS SLOTS_OF_A_SIZE
@@ -202,9 +203,11 @@ static void *serve(void *argument)
 {
         struct crew *crew = argument;
         struct member self = {.thread = pthread_self()};
+        struct blame_stack blame_stack;
         pthread_t previous;
         bool has_previous;
 
+        blame_enter_thread(&blame_stack);
         clock_condition_init(&self.woken);
         mask_stop_signal(SIG_UNBLOCK);
         pthread_mutex_lock(&crew->mutex);
@@ -229,6 +232,7 @@ static void *serve(void *argument)
                 pthread_cond_broadcast(&crew->changed);
         pthread_mutex_unlock(&crew->mutex);
 
+        blame_leave_thread(&blame_stack);
         pthread_cond_destroy(&self.woken);
         if (has_previous)
                 pthread_join(previous, NULL);
@@ -292,6 +296,7 @@ int crew_start(struct crew *crew, void (*ended)(void *context), void *context)
 
         crew->ended = ended;
         crew->context = context;
+        blame_install();
         sigaction(STOP_SIGNAL, &without_restart, NULL);
         result = thread_start(&crew->watchdog, "watchdog", watch, crew);
         if (result < 0)

@@ -1,9 +1,13 @@
 #include "requests.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/log.h"
+#include "blame.h"
 #include "fuse/process.h"
 
 #define UNIQUE_STEP 2 /* between the numbers of two requests */
@@ -11,10 +15,14 @@
 #define ADMISSION_PATIENCE_NS (250 * MILLISECOND_NS)
 #define RELEASE_PATIENCE_NS (5 * SECOND_NS)
 #define AWAIT_PAUSE_NS (MILLISECOND_NS / 10)
+#define RUNNER_PAUSE_NS (5 * MILLISECOND_NS)
+/* One more than it takes to suspend the cache, so that a request is also tried without it. */
+#define MAX_CRASHES 4
 
 static _Thread_local struct {
         struct requests *requests;
         unsigned slot;
+        uint64_t runner; /* this thread, as a slot's history names it */
 } running;
 
 static _Atomic uint64_t *recent_place(struct requests *requests, uint64_t unique)
@@ -62,6 +70,39 @@ static void dispatch(struct requests *requests, struct fuse_in_header *header)
         fuse_session_process_buf(requests->libfuse, &buffer);
 }
 
+static bool only_looks(uint32_t opcode)
+{
+        return opcode == FUSE_READ || opcode == FUSE_LOOKUP || opcode == FUSE_GETATTR;
+}
+
+/* A killed thread may still be inside its call on the source. Until it is out, nobody can tell
+ * whether its change is made, and it could land on top of a later one. */
+static void await_end(uint64_t runner)
+{
+        while (runner != 0 && tgkill((pid_t)(runner >> 32), (pid_t)(uint32_t)runner, 0) == 0)
+                clock_sleep(RUNNER_PAUSE_NS);
+}
+
+static void attempt(struct requests *requests, struct fuse_in_header *header,
+                    struct slot_history *history)
+{
+        if (history->crash_count >= MAX_CRASHES) {
+                log_error("a request of process %u (FUSE opcode %u) has crashed %d workers, and "
+                          "fails with EIO; please report this",
+                          header->pid, header->opcode, MAX_CRASHES);
+                protocol_send(requests->device_fd, header->unique, -EIO, NULL, 0);
+                return;
+        }
+        if (!only_looks(header->opcode))
+                await_end(history->runner);
+        if (running.runner == 0)
+                running.runner = (uint64_t)getpid() << 32 | (uint32_t)gettid();
+        atomic_store_explicit(&history->runner, running.runner, memory_order_release);
+        blame_direct(&history->crash_count);
+        dispatch(requests, header);
+        blame_direct(NULL);
+}
+
 void requests_run(struct requests *requests, unsigned slot)
 {
         struct fuse_in_header *header = slot_request(&requests->slots, slot);
@@ -71,7 +112,7 @@ void requests_run(struct requests *requests, unsigned slot)
         if (header->opcode == FUSE_INTERRUPT)
                 interrupt(requests, header);
         else
-                dispatch(requests, header);
+                attempt(requests, header, slot_history(&requests->slots, slot));
         running.requests = NULL;
         atomic_store_explicit(&requests->by_slot[slot].unique, 0, memory_order_release);
         slot_clear(&requests->slots, slot);

@@ -16,6 +16,7 @@ struct slot_record {
         _Alignas(128) _Atomic uint32_t was_used; /* Spares adoption a look at untouched pages. */
         _Atomic uint32_t note_number;            /* 0 for none, else 1 + the index in notes. */
         uint64_t notes[2][REQUEST_NOTE_WORDS];
+        struct slot_history history;
 };
 
 static_assert(sizeof(struct slot_record[SLOT_COUNT]) <= RECORDS_ROOM_BYTES, "records fit");
@@ -118,6 +119,13 @@ void slot_clear(struct slots *slots, unsigned slot)
 {
         set_unique(slots, slot, 0);
         atomic_store_explicit(&slots->records[slot].note_number, 0, memory_order_release);
+        atomic_store_explicit(&slots->records[slot].history.runner, 0, memory_order_release);
+        atomic_store_explicit(&slots->records[slot].history.crash_count, 0, memory_order_release);
+}
+
+struct slot_history *slot_history(struct slots *slots, unsigned slot)
+{
+        return &slots->records[slot].history;
 }
 
 void slot_note_write(struct slots *slots, unsigned slot, const uint64_t words[REQUEST_NOTE_WORDS])

@@ -6,7 +6,7 @@
  *
  * L1: a slot holds a request exactly while the `unique` in its header is not 0.
  * L2: a request lies in two slots only before it has begun to run.
- * L3: a free slot has no request and no note. */
+ * L3: a free slot has no request, note or history. */
 #pragma once
 
 #include <stdatomic.h>
@@ -24,6 +24,12 @@
 enum slot_size {
         SLOT_SMALL = 0,
         SLOT_LARGE = SLOTS_OF_A_SIZE,
+};
+
+/* What earlier workers did with a slot's request. */
+struct slot_history {
+        _Atomic uint64_t runner;      /* the process and thread that ran it last; 0 for none */
+        _Atomic uint32_t crash_count; /* of threads while they ran it */
 };
 
 struct slots {
@@ -50,5 +56,6 @@ struct fuse_in_header *slot_request(const struct slots *slots, unsigned slot);
 void slot_prepare(struct slots *slots, unsigned slot);
 void slot_move(struct slots *slots, unsigned from, unsigned to);
 void slot_clear(struct slots *slots, unsigned slot);
+struct slot_history *slot_history(struct slots *slots, unsigned slot);
 void slot_note_write(struct slots *slots, unsigned slot, const uint64_t words[REQUEST_NOTE_WORDS]);
 bool slot_note_read(struct slots *slots, unsigned slot, uint64_t words[REQUEST_NOTE_WORDS]);

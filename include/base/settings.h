@@ -30,6 +30,7 @@ struct settings {
         bool no_io_uring;
         bool foreground;
         int log_level;
+        bool suspends_cache; /* No option: a worker sets it after a run of crashes. */
 };
 
 extern const struct option_row settings_options[];

@@ -20,6 +20,7 @@ enum counter {
         COUNTER_DAMAGED_CATALOGS,
         COUNTER_WORKER_RESTARTS,
         COUNTER_SCRUBBED_BYTES,
+        COUNTER_UPGRADES,
         COUNTER_ROOM = 128,
 };
 

@@ -51,6 +51,9 @@ struct disk_usage {
         uint64_t room_bytes;      /* what store_reserve() would grant now */
 };
 
+/* While the cache is suspended every disk is reported as failed, so nothing is kept, served or
+ * recorded. The calls on files still work, for those that are open by passthrough. */
+bool store_is_suspended(const struct store *store);
 unsigned store_disk_count(const struct store *store);
 enum disk_state store_disk_state(struct store *store, unsigned disk);
 /* "ok", "full" or "failed" */

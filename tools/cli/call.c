@@ -191,7 +191,8 @@ static int persist(struct exchange *exchange)
                 int error = attempt(exchange);
                 bool busy =
                         number_at(json_object_get(exchange->answer, "error"), "errno") == EAGAIN;
-                bool restarted = error == -ECONNRESET && exchange->call->repeatable;
+                bool restarted = (error == -ECONNRESET && exchange->call->repeatable) ||
+                                 (error == -EAGAIN && exchange->call->outlasts_silence);
 
                 if (busy ? clock_monotonic_ns() > deadline_ns
                          : !restarted || ++repeats > MAX_REPEATS)

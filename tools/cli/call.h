@@ -13,6 +13,8 @@ struct call {
         json_t *fields; /* the request's others; may be NULL */
         /* It is safe to send again when the worker restarts under it. */
         bool repeatable;
+        /* It is also sent again after a silence, as while a worker is slow to start. */
+        bool outlasts_silence;
         /* May be NULL. Gets each message before the answer; but for progress, each only once. */
         void (*heard)(void *context, const char *kind, json_t *body);
         void *context;

@@ -6,6 +6,7 @@
 #define COMMANDS(ROW)                                                                              \
         ROW(mount)                                                                                 \
         ROW(unmount)                                                                               \
+        ROW(upgrade)                                                                               \
         ROW(stats)                                                                                 \
         ROW(status)                                                                                \
         ROW(preload)                                                                               \

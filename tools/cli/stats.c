@@ -59,6 +59,8 @@ static void print_space(const json_t *stats)
                 printf(LABEL "%s files, %s catalogs\n", "Found damaged",
                        count_at(stats, "damaged_files").text,
                        count_at(stats, "damaged_catalogs").text);
+        if (number_at(stats, "cache_suspended"))
+                printf(LABEL "SUSPENDED: the worker kept crashing; see the log\n", "Cache");
         if (number_at(stats, "policy_damaged"))
                 printf(LABEL "DAMAGED: check the rules and pins, and see the log\n", "Policy");
         for (size_t i = 0; i < json_array_size(disks); i++) {
@@ -85,8 +87,9 @@ static void print_stats(const char *mountpoint, const json_t *stats)
         putchar('\n');
         print_feature("Passthrough", json_object_get(stats, "passthrough_reason"));
         print_feature("io_uring", json_object_get(stats, "io_uring_reason"));
-        printf(LABEL "version %s, pid %d, %s restarts\n", "Worker", text_at(stats, "version"),
-               (int)number_at(stats, "worker_pid"), count_at(stats, "worker_restarts").text);
+        printf(LABEL "version %s, pid %d, %s restarts, %s upgrades\n", "Worker",
+               text_at(stats, "version"), (int)number_at(stats, "worker_pid"),
+               count_at(stats, "worker_restarts").text, count_at(stats, "upgrades").text);
 }
 
 static enum exit_code run(const struct invocation *invocation)
