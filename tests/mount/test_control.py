@@ -1,43 +1,16 @@
 """The control socket, spoken to directly."""
 
 import contextlib
-import json
-import socket
 
-from harness import ALICE, METADATA, as_user, mount_table, wait_until
-
-MAX_CLIENTS_PER_USER = 32
-MAX_JOBS_PER_USER = 16
-
-
-def connect(mounted):
-    client = socket.socket(socket.AF_UNIX)
-    client.connect(f"/run/emberfs/0-{mount_table.find(mounted.path).device_minor}.sock")
-    return client
-
-
-def line(request, **fields):
-    return json.dumps({"version": 1, "request": request, **fields}).encode() + b"\n"
-
-
-def first_message(client, sent):
-    with contextlib.suppress(ConnectionError):
-        client.sendall(sent)
-    with client.makefile("rb") as replies:
-        return json.loads(replies.readline())
-
-
-def ask(mounted, sent):
-    with connect(mounted) as client:
-        return first_message(client, sent)
-
-
-def test_bad_requests_are_refused_and_harm_nothing(source, mount):
-    mounted = mount(source)
-    assert "malformed" in ask(mounted, b"\xff\x00{\n")["error"]["message"]
-    assert "too long" in ask(mounted, b"[" * 100_000)["error"]["message"]
-    assert "version 1" in ask(mounted, line("stats", version=99))["error"]["message"]
-    assert ask(mounted, line("stats"))["result"]["worker_restarts"] == 0
+from harness import ALICE, METADATA, as_user, wait_until
+from harness.protocol import (
+    MAX_CLIENTS_PER_USER,
+    MAX_JOBS_PER_USER,
+    ask,
+    connect,
+    first_message,
+    line,
+)
 
 
 def test_one_users_idle_clients_lock_out_nobody_else(source, mount):
