@@ -41,7 +41,9 @@ static int make(struct call *call, const char *name, struct source_creation crea
         struct route route;
 
         creation.umask = fuse_req_ctx(call->request)->umask;
-        int r = route_begin(&route, call->filesystem, call->file, name);
+        int r = change_check_possible(call);
+        if (r == 0)
+                r = route_begin(&route, call->filesystem, call->file, name);
         if (r < 0)
                 return r;
         do {
@@ -84,10 +86,13 @@ static int link_once(struct call *call, const struct route *from, const struct r
 {
         struct change existing, added;
 
+        int r = change_check_possible(call);
+        if (r < 0)
+                return r;
         change_begin(&existing, call, from->file, from->path, METADATA_ATTRIBUTES);
         change_begin(&added, call, NULL, to->path, METADATA_NAME);
-        int r = source_link(call->filesystem->source, &call->caller,
-                            (struct source_target){.path = from->path}, to->path);
+        r = source_link(call->filesystem->source, &call->caller,
+                        (struct source_target){.path = from->path}, to->path);
         if (made_already(call, to->path, r, (struct fresh){.inode = from->file->inode}))
                 r = 0;
         change_end(&added, r, to->path);
@@ -148,8 +153,11 @@ static int create_once(struct opening *opening, const struct source_opening *how
         struct change change;
         struct stat status;
 
+        int r = change_check_possible(call);
+        if (r < 0)
+                return r;
         change_begin(&change, call, NULL, path, METADATA_NAME);
-        int r = source_open(call->filesystem->source, &call->caller, path, how, &file, &status);
+        r = source_open(call->filesystem->source, &call->caller, path, how, &file, &status);
         if (made_already(call, path, r, (struct fresh){.type = S_IFREG})) {
                 again.flags &= ~O_EXCL;
                 r = source_open(call->filesystem->source, &call->caller, path, &again, &file,
