@@ -61,6 +61,11 @@ int64_t disk_judge(struct disk *disk, int64_t result)
         }
 }
 
+bool store_is_stalled(struct store *store, unsigned disk)
+{
+        return store->disks[disk].stuck_calls > 0;
+}
+
 void store_call_unref(struct store_call *call)
 {
         if (atomic_fetch_sub(&call->references, 1) > 1)

@@ -40,6 +40,7 @@ struct worker {
         struct control *control;
         struct event_base *base;
         struct event *signal_event;
+        struct event *disk_event;
         int signal_fd;
 };
 
@@ -156,6 +157,24 @@ static int suspend_cache(struct worker *worker, struct failure *failure)
         return 0;
 }
 
+static void on_disk_tick(evutil_socket_t fd, short events, void *context)
+{
+        struct worker *worker = context;
+
+        if (governor_misses_disk(worker->cache.governor))
+                event_base_loopexit(worker->base, NULL);
+}
+
+/* A worker that began on a stalled disk makes way, once it answers, for one that reads it. */
+static int watch_disks(struct worker *worker)
+{
+        worker->disk_event = event_new(worker->base, -1, EV_PERSIST, on_disk_tick, worker);
+        if (!worker->disk_event ||
+            event_add(worker->disk_event, &(struct timeval){.tv_sec = 1}) < 0)
+                return -ENOMEM;
+        return 0;
+}
+
 static int prepare(struct worker *worker, struct failure *failure)
 {
         int result = start_events(worker, failure);
@@ -177,6 +196,8 @@ static int prepare(struct worker *worker, struct failure *failure)
         if (result == 0)
                 result =
                         governor_start(worker->cache.governor, distrust_kernel, worker->filesystem);
+        if (result == 0)
+                result = watch_disks(worker);
         if (result < 0)
                 return refuse_start(result, "start the cache's threads", failure);
         return control_start(worker->base, worker->contract, &worker->cache, worker->filesystem,
@@ -236,6 +257,8 @@ static void release(struct worker *worker)
                 filesystem_destroy(worker->filesystem);
         if (worker->has_cache)
                 cache_close(&worker->cache);
+        if (worker->disk_event)
+                event_free(worker->disk_event);
         if (worker->signal_event)
                 event_free(worker->signal_event);
         if (worker->base)

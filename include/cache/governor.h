@@ -65,6 +65,9 @@ struct copy *governor_attach(struct governor *governor, struct caller *caller, c
                              const struct stat *status, enum attach_reason reason);
 /* Whether a pin covers this path. Rules are not asked. */
 bool governor_is_pinned(struct governor *governor, const char *path);
+/* Whether a disk that was stalled at the start works again. Only a new governor reads its rules
+ * and pins. */
+bool governor_misses_disk(const struct governor *governor);
 /* `policy_damaged` in stats. */
 unsigned governor_damaged_count(const struct governor *governor);
 

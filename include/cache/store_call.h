@@ -32,6 +32,8 @@ int64_t store_call_run(struct store *store, unsigned disk, struct store_call *ca
 /* destroy() follows, here or when run() has returned. */
 void store_call_unref(struct store_call *call);
 
+/* Whether a call that missed its deadline is still running. */
+bool store_is_stalled(struct store *store, unsigned disk);
 /* The cache folder, or -1. It stays the store's. */
 int store_folder_fd(struct store *store, unsigned disk);
 /* Whether an earlier worker made files on the disk. */
