@@ -133,12 +133,19 @@ static struct source_file *find_uncached(struct call *call, uint64_t id)
         return source_file_ref(from->file);
 }
 
-static bool is_same_file(struct call *call, uint64_t id)
+/* The kernel sees an overlap only within one node, and a file may have several. It has also cut
+ * the length to a size that the other node may still have from before a truncate. */
+static bool overlaps(struct call *call, uint64_t from_id, uint64_t from_offset, uint64_t offset,
+                     uint64_t length)
 {
         AUTO_LOCK_TABLES(call->filesystem);
-        struct handle *other = handles_find(call->tables, id);
+        struct handle *from = handles_find(call->tables, from_id);
+        uint64_t size_bytes = call->node->size_bytes;
 
-        return other && other->node && other->node->file == call->node->file;
+        if (!from || !from->node || from->node->file != call->node->file)
+                return false;
+        length = MIN(length, size_bytes - MIN(size_bytes, from_offset));
+        return from_offset < offset + length && offset < from_offset + length;
 }
 
 static int copy_range(struct call *call, uint64_t from_id, uint64_t from_offset, uint64_t offset,
@@ -146,9 +153,7 @@ static int copy_range(struct call *call, uint64_t from_id, uint64_t from_offset,
 {
         AUTO_SOURCE_FILE struct source_file *from = find_uncached(call, from_id);
 
-        /* The kernel sees an overlap only within one node, and a file may have several. */
-        if (from_offset < offset + length && offset < from_offset + length &&
-            is_same_file(call, from_id))
+        if (overlaps(call, from_id, from_offset, offset, length))
                 return -EINVAL;
         /* On this the kernel copies by reading and writing, so that we see the bytes. */
         if (!from || !call->handle->file || modification_has_mirrors(call))

@@ -38,3 +38,10 @@ def test_copy_file_range_refuses_to_overlap_itself(held):
     path, reader = held
     with open(path, "r+b") as writer, pytest.raises(OSError, match="Invalid argument"):
         os.copy_file_range(reader, writer.fileno(), 3000, 0, 1000)
+
+
+def test_copy_file_range_from_beyond_a_new_end_copies_nothing(held):
+    path, reader = held
+    with open(path, "r+b") as writer:
+        writer.truncate(500)
+        assert os.copy_file_range(reader, writer.fileno(), 3000, 1000, 0) == 0
