@@ -63,6 +63,9 @@ struct contract {
         /* Written by the keeper after SIGNAL_UPGRADE: first the text, which is empty on success. */
         char upgrade_failure[CONTRACT_TEXT_BYTES];
         _Atomic uint32_t upgrades_tried;
+
+        /* Cleared by the keeper before a start. The errno, if the binary cannot be run at all. */
+        _Atomic int32_t exec_error;
 };
 
 struct contract *contract_of(struct region *region);

@@ -261,6 +261,7 @@ int family_start_worker(struct family *family, int binary_fd, int64_t patience_n
 
         snprintf(contract->binary, sizeof(contract->binary), "/proc/%d/fd/%d", getpid(), binary_fd);
         contract->start_failure[0] = '\0';
+        contract->exec_error = 0;
         contract->worker_pid = 0;
         family->worker_is_reaped = false;
         family->worker_dumped_core = false;
@@ -279,6 +280,10 @@ int family_start_worker(struct family *family, int binary_fd, int64_t patience_n
                 return 0;
         }
         family_end_worker(family, 0);
+        if (contract->exec_error != 0)
+                return failure_set(failure, -contract->exec_error,
+                                   "cannot run emberfsd: %s; install it again",
+                                   error_text(contract->exec_error));
         if (contract->start_failure[0] != '\0')
                 return failure_set(failure, -EIO, "%s", contract->start_failure);
         family_describe_end(family, end, sizeof(end));

@@ -49,6 +49,7 @@ BARE void holder_close_all(unsigned descriptor_room)
 BARE _Noreturn void holder_become_worker(struct contract *contract, char *const arguments[])
 {
         syscall(SYS_execve, contract->binary, arguments, environ);
+        contract->exec_error = errno;
         leave(EXIT_CANNOT_RUN);
 }
 

@@ -239,7 +239,7 @@ static bool stop(struct worker *worker)
         return is_idle;
 }
 
-/* Ends without waiting for the threads that are stuck on the source. */
+/* Ends without closing a source file, or waiting for the threads that are stuck on the source. */
 _Noreturn static void abandon(const struct worker *worker, int exit_code)
 {
         struct process_status status;
@@ -331,7 +331,8 @@ int worker_main(char *arguments[])
                          "%s", failure.text);
 
         exit_code = result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-        if (!stop(&worker))
+        /* While the mount lives, its open files and their locks are the next worker's. */
+        if (!stop(&worker) || connection_is_open(worker.contract->device_fd))
                 abandon(&worker, exit_code);
         release_in_time(&worker, exit_code);
         /* So that a leak checker finds nothing reachable from here. */
