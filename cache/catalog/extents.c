@@ -7,14 +7,16 @@
 #include <sys/queue.h>
 
 #include "base/cleanup.h"
+#include "base/table.h"
 
 #define COMMIT_WAIT_NS (30 * SECOND_NS)
-#define MAX_VALUES 15
+#define MAX_VALUES 16
 #define COPY_COLUMNS                                                                               \
         "id, inode, size, mtime, ctime, seal, present, rule, uid, pinned, priority, quota, "       \
-        "user_quota, expire"
+        "user_quota, expire, digest"
 #define SELECT_COPIES "SELECT " COPY_COLUMNS " FROM copies "
-#define PATH_COLUMN 14
+#define DIGEST_COLUMN 14
+#define PATH_COLUMN 15
 
 struct change {
         STAILQ_ENTRY(change) link;
@@ -39,12 +41,21 @@ void extents_define(struct catalog *catalog, unsigned disk)
                        "CREATE TABLE IF NOT EXISTS copies (id INTEGER PRIMARY KEY, inode INTEGER,"
                        " size INTEGER, mtime INTEGER, ctime INTEGER, seal INTEGER, present BLOB,"
                        " path BLOB, rule INTEGER, uid INTEGER, pinned INTEGER, priority INTEGER,"
-                       " quota INTEGER, user_quota INTEGER, expire INTEGER);"
+                       " quota INTEGER, user_quota INTEGER, expire INTEGER, digest INTEGER);"
                        "CREATE INDEX IF NOT EXISTS copies_by_path ON copies (path);"
                        "CREATE INDEX IF NOT EXISTS copies_by_inode ON copies (inode);"
                        "CREATE TABLE IF NOT EXISTS advice (part INTEGER PRIMARY KEY, data BLOB);"
                        "CREATE TABLE IF NOT EXISTS extents (copy INTEGER, position INTEGER,"
                        " sums BLOB, UNIQUE (copy, position));");
+}
+
+/* SQLite keeps no checksums, and a wrong bit in these would have a file with holes, or another
+ * file's data, lent unread. */
+static uint32_t digest_of(const struct extents_row *row)
+{
+        uint64_t seed = hash_bytes(&row->version, sizeof(row->version), row->id);
+
+        return (uint32_t)hash_bytes(row->present, row->present_bytes, seed);
 }
 
 struct visitor {
@@ -72,6 +83,8 @@ static int visit_copy(void *context, const struct database_value *columns, unsig
         };
         AUTO_FREE char *path = NULL;
 
+        if (columns[DIGEST_COLUMN].number != digest_of(&row))
+                return -EUCLEAN;
         if (count > PATH_COLUMN) {
                 const struct database_value *recorded = &columns[PATH_COLUMN];
 
@@ -293,14 +306,15 @@ void extents_save(struct extents_batch *batch, const struct extents_row *row)
                 VALUE_NUMBER(row->treatment.quota_bytes),
                 VALUE_NUMBER(row->treatment.user_quota_bytes),
                 VALUE_NUMBER(row->treatment.expire_ns),
+                VALUE_NUMBER(digest_of(row)),
         };
 
         add_change(batch,
                    "INSERT INTO copies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8,"
-                   " ?9, ?10, ?11, ?12, ?13, ?14, ?15) ON CONFLICT (id)"
+                   " ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16) ON CONFLICT (id)"
                    " DO UPDATE SET ctime = ?5, seal = ?6, present = ?7, path = coalesce(?8, path),"
                    " rule = ?9, uid = ?10, pinned = ?11, priority = ?12, quota = ?13,"
-                   " user_quota = ?14, expire = ?15",
+                   " user_quota = ?14, expire = ?15, digest = ?16",
                    values, ARRAY_LENGTH(values));
 }
 
