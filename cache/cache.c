@@ -25,7 +25,7 @@ static int open_parts(struct cache *cache, const int *disk_fds,
                 result = copies_create(settings, cache->store, cache->catalog, cache->counters,
                                        &cache->copies);
         if (result >= 0)
-                return governor_open(cache, disk_fds, &cache->governor, failure);
+                return governor_open(cache, &cache->governor, failure);
         return failure_set(failure, result,
                            "cannot start the cache of %s: %s; check that /proc is mounted, and the "
                            "limits on memory, threads and open files",

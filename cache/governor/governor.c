@@ -45,18 +45,19 @@ static int load(struct governor *governor, struct failure *failure)
         return 0;
 }
 
-/* The ledger has no deadlines, and every caller of the mount waits for this start. */
-static void leave_out_stalled_disks(struct governor *governor)
+/* The store's descriptor follows a folder that was removed and made anew. A stalled disk is left
+ * out: the ledger has no deadlines, and every caller of the mount waits for this start. */
+static void choose_disks(struct governor *governor)
 {
         const struct cache *cache = governor->cache;
 
         for (unsigned i = 0; i < cache->settings->cache_count; i++) {
-                if (!store_is_stalled(cache->store, i))
-                        continue;
-                governor->disk_fds[i] = -1;
-                governor->left_out[i] = true;
-                log_error("the rules and pins in %s are not read until that disk answers again",
-                          cache->settings->caches[i]);
+                bool stalled = store_is_stalled(cache->store, i);
+
+                governor->disk_fds[i] = stalled ? -1 : store_folder_fd(cache->store, i);
+                if (stalled)
+                        log_error("the rules and pins in %s are not read until that disk answers",
+                                  cache->settings->caches[i]);
         }
 }
 
@@ -65,23 +66,20 @@ bool governor_misses_disk(const struct governor *governor)
         const struct cache *cache = governor->cache;
 
         for (unsigned i = 0; i < cache->settings->cache_count; i++)
-                if (governor->left_out[i] && store_disk_state(cache->store, i) != DISK_FAILED)
+                if (governor->disk_fds[i] < 0 && store_folder_fd(cache->store, i) >= 0 &&
+                    store_disk_state(cache->store, i) != DISK_FAILED)
                         return true;
         return false;
 }
 
-int governor_open(struct cache *cache, const int *disk_fds, struct governor **opened,
-                  struct failure *failure)
+int governor_open(struct cache *cache, struct governor **opened, struct failure *failure)
 {
         struct governor *governor = calloc(1, sizeof(*governor));
 
         if (!governor)
                 return failure_set(failure, -ENOMEM, "out of memory; raise the daemon's limit");
         governor->cache = cache;
-        /* The store's descriptor follows a folder that was removed and made anew. */
-        for (unsigned i = 0; i < cache->settings->cache_count; i++)
-                governor->disk_fds[i] = disk_fds[i] < 0 ? -1 : store_folder_fd(cache->store, i);
-        leave_out_stalled_disks(governor);
+        choose_disks(governor);
         pthread_mutex_init(&governor->change_lock, NULL);
         pthread_mutex_init(&governor->live_lock, NULL);
         pthread_mutex_init(&governor->timer_lock, NULL);

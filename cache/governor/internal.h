@@ -15,7 +15,6 @@ struct governor {
         struct cache *cache;
         struct ledger *ledger;
         int disk_fds[SETTINGS_MAX_DISKS];
-        bool left_out[SETTINGS_MAX_DISKS]; /* It was stalled at the start. */
         void (*distrust)(void *context);
         void *distrust_context;
 

@@ -17,8 +17,7 @@ struct copy;
 struct governor; /* cache->governor */
 
 /* Needs the cache's other parts. Makes no call on the source. */
-int governor_open(struct cache *cache, const int *disk_fds, struct governor **governor,
-                  struct failure *failure);
+int governor_open(struct cache *cache, struct governor **governor, struct failure *failure);
 /* After copies_start(). Ends leases from now on, and finishes a reclassification that was cut
  * short. distrust() may be NULL; it is called when a change of rules may have shortened
  * --revalidate somewhere. */
@@ -65,8 +64,8 @@ struct copy *governor_attach(struct governor *governor, struct caller *caller, c
                              const struct stat *status, enum attach_reason reason);
 /* Whether a pin covers this path. Rules are not asked. */
 bool governor_is_pinned(struct governor *governor, const char *path);
-/* Whether a disk that was stalled at the start works again. Only a new governor reads its rules
- * and pins. */
+/* Whether a disk that was stalled at the start, or too full for its folder, works. Only a new
+ * governor reads its rules and pins. */
 bool governor_misses_disk(const struct governor *governor);
 /* `policy_damaged` in stats. */
 unsigned governor_damaged_count(const struct governor *governor);
