@@ -51,7 +51,7 @@ STAGES = [
     _in_pytest("fault", PLAIN, ("fault",), plain=True),
     Stage("asan-build", partial(compile_all, ASAN), "build test sanitizers", 900),
     Stage("asan-unit", partial(unit, ASAN), "", 900, after="asan-build"),
-    _in_pytest("asan", ASAN, ("mount", "fault"), marks="not heavy"),
+    _in_pytest("asan", ASAN, ("sweep", "mount", "fault"), marks="not heavy"),
     Stage("tsan-build", partial(compile_all, TSAN), "build test sanitizers", 900),
     Stage("tsan-unit", partial(unit, TSAN), "", 900, after="tsan-build"),
     _in_pytest("tsan", TSAN, ("mount", "fault"), marks="racing and not heavy"),
