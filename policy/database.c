@@ -25,6 +25,7 @@ struct database {
         sqlite3 *connection;
         struct table statements;
         uint64_t wal_bytes;
+        bool is_file_synced;
 };
 
 static int error_of(int code)
@@ -275,15 +276,23 @@ void database_close(struct database *database)
         free(database);
 }
 
+static int sync_file(struct database *database, int pointer_kind)
+{
+        sqlite3_file *file = NULL;
+        int code = sqlite3_file_control(database->connection, "main", pointer_kind, &file);
+
+        if (code == SQLITE_OK && file && file->pMethods)
+                code = file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+        return error_of(code);
+}
+
 int database_sync(struct database *database)
 {
-        sqlite3_file *wal = NULL;
-        int code = sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_JOURNAL_POINTER,
-                                        &wal);
+        /* A new file's header is written unsynced, and the WAL of an empty file is thrown away. */
+        int result = database->is_file_synced ? 0 : sync_file(database, SQLITE_FCNTL_FILE_POINTER);
 
-        if (code == SQLITE_OK && wal && wal->pMethods)
-                code = wal->pMethods->xSync(wal, SQLITE_SYNC_NORMAL);
-        return error_of(code);
+        database->is_file_synced = result == 0;
+        return result < 0 ? result : sync_file(database, SQLITE_FCNTL_JOURNAL_POINTER);
 }
 
 int database_checkpoint(struct database *database)

@@ -19,6 +19,19 @@ CUTS = int(os.environ.get("EMBERFS_POWER_CUTS", "2"))
 CHURN_SIZES = [5 * KIB, 70 * KIB, 300 * KIB, MIB + 1, 3 * MIB + 77] * 4
 
 
+@pytest.fixture
+def device(workspace):
+    """Serves images, each named by the number of cuts that it has been through."""
+    backing = workspace.memory_folder()
+    subprocess.run(["mkfs.ext4", "-q", "-b4096", backing / "0", "40M"], check=True)
+    return workspace.counting_source(backing)
+
+
+def cut_power(device, cut):
+    with device.stopped():
+        subprocess.run(["cp", str(cut), str(cut + 1)], cwd=device.backing, check=True)
+
+
 def churn(mounted, expected, chooser, stop):
     """Reads fill parts of files, and preloads force evictions."""
     while not stop.is_set():
@@ -30,7 +43,6 @@ def churn(mounted, expected, chooser, stop):
 
 
 def cut_during_churn(mounted, device, cut, expected, chooser):
-    """Images are named by the number of cuts that they have been through."""
     stop = threading.Event()
     evicted_bytes = mounted.stats()["evicted_bytes"]
 
@@ -43,8 +55,7 @@ def cut_during_churn(mounted, device, cut, expected, chooser):
             wait_for(lambda: mounted.stats()["evicted_bytes"] > evicted_bytes, "an eviction")
             due_bytes = device.control.written_bytes + chooser.randrange(4 * MIB)
             wait_for(lambda: device.control.written_bytes >= due_bytes, "more writes")
-            with device.stopped():
-                subprocess.run(["cp", str(cut), str(cut + 1)], cwd=device.backing, check=True)
+            cut_power(device, cut)
         finally:
             stop.set()
         churning.result()
@@ -59,10 +70,26 @@ def attached(image, path):
     wait_until(lambda: subprocess.run(command, check=False).returncode == 0, "the disk to be free")
 
 
+def test_the_first_preload_in_a_new_cache_outlives_a_power_cut(workspace, source, mount, device):
+    expected = source.populate({"first": 20 * KIB})
+    disk = workspace.folder("disk")
+    with attached(device.path / "0", disk):
+        mounted = mount(source, cache=disk / "cache")
+        mounted.warm()
+        cut_power(device, 0)
+        mounted.unmount()
+    with attached(device.path / "1", disk):
+        mounted.start()
+        source.control.reset_counts()
+        assert_tree(mounted.path, expected)
+        assert source.control.read_bytes == 0
+        mounted.unmount()
+
+
 @pytest.mark.heavy
 @pytest.mark.timeout(200 + 50 * CUTS)
 def test_no_byte_is_wrong_after_a_power_cut_and_what_was_synced_is_warm(
-    workspace, source, mount, passthrough
+    workspace, source, mount, device, passthrough
 ):
     seed = random.randrange(2**32)
     print(f"seed {seed}")
@@ -70,9 +97,7 @@ def test_no_byte_is_wrong_after_a_power_cut_and_what_was_synced_is_warm(
     churned = source.populate({f"churn/{n}": size for n, size in enumerate(CHURN_SIZES)})
     synced = {}
     (source.backing / "synced").mkdir()
-    disk, backing = workspace.folder("disk"), workspace.memory_folder()
-    subprocess.run(["mkfs.ext4", "-q", "-b4096", backing / "0", "40M"], check=True)
-    device = workspace.counting_source(backing)
+    disk = workspace.folder("disk")
     for cut in range(CUTS + 1):
         with attached(device.path / str(cut), disk):
             mounted = mount(source, "--size", "10M", cache=disk / "cache")
@@ -93,4 +118,4 @@ def test_no_byte_is_wrong_after_a_power_cut_and_what_was_synced_is_warm(
                 mounted.cli("preload", mounted / f"synced/{cut}", "--pin")
                 cut_during_churn(mounted, device, cut, churned, chooser)
             mounted.unmount()
-        os.truncate(backing / str(cut), 0)
+        os.truncate(device.backing / str(cut), 0)
