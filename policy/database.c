@@ -153,6 +153,8 @@ struct stamp {
 
 static int take_stamp(void *context, const struct database_value *columns, unsigned count)
 {
+        if (count != 2)
+                return -EINVAL;
         *(struct stamp *)context = (struct stamp){columns[0].number, columns[1].number};
         return 0;
 }
