@@ -399,6 +399,9 @@ void names_remove(struct names *names, const struct name_removal *removal)
 {
         int result = names->empty ? 0 : remove_rows(names, removal);
 
-        if (result < 0)
+        if (result < 0) {
                 discard(names, result);
+                /* Until the database is gone, a later worker would trust it. */
+                names_wait(names);
+        }
 }

@@ -182,6 +182,9 @@ static int try_to_prepare(struct volume *volume)
 
 int volume_prepare(struct volume *volume)
 {
+        /* The disk works, and a discard that waited for the next worker would be forgotten. */
+        if (store_is_suspended(volume->store) && folder_fd(volume) >= 0)
+                (void)remove_if_condemned(volume);
         if (store_disk_state(volume->store, volume->disk) == DISK_FAILED || folder_fd(volume) < 0) {
                 volume_close(volume);
                 return -ENODEV;

@@ -35,6 +35,14 @@ def crash_at_each_symlink():
     assert ctypes.CDLL(None).prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0) == 0
 
 
+def suspend(mounted):
+    """The upgrade first makes durable all that is cached."""
+    mounted.cli("upgrade", mounted.path)
+    for _ in range(3):
+        mounted.kill_worker(signal.SIGSYS)
+    mounted.wait_for_stats(cache_suspended=1)
+
+
 def test_a_worker_that_keeps_crashing_runs_without_the_cache(source, mount, passthrough):
     source.populate({"held": MIB, "warm": MIB, "cold": MIB})
     mounted = mount(source, preexec_fn=without_core_dumps)
@@ -58,8 +66,18 @@ def test_a_worker_that_keeps_crashing_runs_without_the_cache(source, mount, pass
 
     mounted.cli("upgrade", mounted.path)
     assert not mounted.stats()["cache_suspended"]
-    mounted.wait_until_cached("warm")
+    mounted.warm("cold")
     assert_same((mounted / "held").read_bytes(), (source.backing / "held").read_bytes())
+
+
+def test_a_suspended_cache_stays_warm_under_readers(source, mount, revalidate):
+    source.write("file", MIB)
+    mounted = mount(source, preexec_fn=without_core_dumps)
+    mounted.warm()
+    suspend(mounted)
+    assert_contents((mounted / "file").read_bytes(), "file", MIB)
+    mounted.cli("upgrade", mounted.path)
+    mounted.wait_until_cached()
 
 
 def test_kills_do_not_suspend_the_cache(source, mount):
@@ -87,9 +105,19 @@ def test_a_suspended_cache_comes_back_unaided(source, mount):
     source.write("file", MIB)
     mounted = mount(source, preexec_fn=without_core_dumps)
     mounted.warm()
-    for _ in range(3):
-        mounted.kill_worker(signal.SIGSYS)
-    mounted.wait_for_stats(cache_suspended=1)
+    suspend(mounted)
     mounted.expected_restarts += 1
     wait_until(lambda: not mounted.stats()["cache_suspended"], "the cache", limit_seconds=200)
     mounted.wait_until_cached()
+
+
+def test_what_changed_while_the_cache_was_suspended_is_not_trusted_later(source, mount):
+    source.populate({"changed": MIB, "removed": 1})
+    mounted = mount(source, "--revalidate", "never", preexec_fn=without_core_dumps)
+    mounted.warm()
+    suspend(mounted)
+    write_at(mounted / "changed", 7, b"new")
+    (mounted / "removed").unlink()
+    mounted.cli("upgrade", mounted.path)
+    assert_same((mounted / "changed").read_bytes(), (source.backing / "changed").read_bytes())
+    assert os.listdir(mounted) == ["changed"]
