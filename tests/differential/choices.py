@@ -102,7 +102,22 @@ class Chooser:
                 chosen = arguments()
             except LookupError:
                 continue
+            if self._clears_set_id_as_opener(name, chosen):
+                continue
             return Operation(self._user, self._one(0, 0, 0o002, 0o022, 0o077), name, chosen)
+
+    def _clears_set_id_as_opener(self, name, arguments):
+        """The source takes every write for the opener's, a mapping's too, and clears by that."""
+        if name == "poke":
+            fd = self._mappings[arguments[0]].fd
+        elif name in ("write", "pwrite", "fallocate", "copy_file_range"):
+            slot = arguments[name == "copy_file_range"]
+            if self._openers[slot] == self._user:
+                return False
+            fd = self._plain.files[slot]
+        else:
+            return False
+        return bool(os.fstat(fd).st_mode & (stat.S_ISUID | stat.S_ISGID))
 
     def note_success(self, operation):
         if operation.name == "open":
