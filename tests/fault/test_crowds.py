@@ -1,6 +1,7 @@
 """Very many files and very many readers."""
 
 import ctypes
+import itertools
 import multiprocessing
 import os
 import re
@@ -17,6 +18,7 @@ DESCRIPTORS = 1024
 FILE_BYTES = 300
 PROCESSES = 4
 HELD_BY_EACH = 600
+INTRUDERS = [f"intruder-{number}" for number in range(4)]
 PR_CAPBSET_DROP = 24
 CAP_SYS_RESOURCE = 24
 
@@ -82,15 +84,25 @@ def test_256_forked_readers_all_advance_during_eviction(plain_source, mount, pas
     files, file_bytes = 256, 128 * KIB
     for number in range(files):
         plain_source.write(str(number), file_bytes)
+    plain_source.populate(dict.fromkeys(INTRUDERS, 3 * MIB))
     plain_source.settle()
     mounted = mount(plain_source, "--size", 8 * MIB)
 
     def step(index, turn):
-        # A window that moves on, so that newcomers are hotter than what is cached.
         name = str((index % 32 + 32 * turn) % files)
         assert_contents((mounted / name).read_bytes(), name, file_bytes)
-        time.sleep(0.1)  # Leaves the test itself a share of the processor.
+        time.sleep(0.5)  # Leaves the test itself a share of the processor.
+
+    intruders = itertools.cycle(INTRUDERS)
+
+    def evicts():
+        # Readers alone may never be admitted to a full cache, but a preload always is.
+        before = mounted.stats()["evicted_bytes"]
+        mounted.cli("preload", mounted / next(intruders), expect=None)
+        return mounted.stats()["evicted_bytes"] > before
 
     with Crowd(256, step) as crowd:
-        wait_until(lambda: mounted.stats()["evicted_bytes"], "an eviction", mounted.stats)
-        crowd.advance(3)
+        for _ in range(2):
+            crowd.advance(1)
+            wait_until(evicts, "an eviction", mounted.stats)
+        crowd.advance()
