@@ -23,6 +23,7 @@ subdir('cache')
 subdir('fuse')
 subdir('daemon')
 subdir('tools')
+subdir('deploy/slurm')
 if get_option('tests')
   subdir('tests')
 endif
