@@ -29,7 +29,8 @@ int call_error(struct call *call)
 void call_begin_watch(struct call *call, struct source *source)
 {
         call->source = source;
-        call->watch_slot = watch_begin(&source->watch, clock_monotonic_ns());
+        call->started_ns = clock_monotonic_ns();
+        call->watch_slot = watch_begin(&source->watch, call->started_ns);
 }
 
 static int begin_counted(struct call *call, struct caller *caller)
@@ -72,6 +73,7 @@ int call_begin_on(struct call *call, struct source *source, struct caller *calle
 int call_begin_transfer(struct call *call, struct source_file *file)
 {
         aim_at_file(call, file);
+        call->is_transfer = true;
         return identity_assume(&file->source->identity, &file->opener, &call->disguise);
 }
 
@@ -89,7 +91,11 @@ void call_end(struct call *call)
                 close(call->fd);
         identity_restore(&call->source->identity, &call->disguise);
         anchor_put_root(call->root);
-        watch_end(&call->source->watch, call->watch_slot, call->unreachable, clock_monotonic_ns());
+
+        int64_t now_ns = clock_monotonic_ns();
+        enum latency_kind kind = call->is_transfer ? LATENCY_SOURCE_DATA : LATENCY_SOURCE_METADATA;
+        watch_end(&call->source->watch, call->watch_slot, call->unreachable, now_ns);
+        latency_record(&call->source->counters->latencies[kind], now_ns - call->started_ns);
 }
 
 int call_open(struct call *call, const char *path, int flags, mode_t mode)

@@ -36,6 +36,8 @@ struct call {
         bool owns_fd;
         struct disguise disguise;
         int watch_slot;
+        int64_t started_ns;
+        bool is_transfer;
         bool unreachable;
 };
 

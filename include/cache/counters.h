@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "cache/latency.h"
+
 enum counter {
         COUNTER_OPEN_HITS,
         COUNTER_OPEN_PARTIALS,
@@ -26,6 +28,7 @@ enum counter {
 
 struct counters {
         _Atomic uint64_t values[COUNTER_ROOM];
+        struct latency latencies[LATENCY_KIND_ROOM];
 };
 
 static inline void counter_add(struct counters *counters, enum counter counter, uint64_t amount)
