@@ -1,4 +1,4 @@
-base_sources = files('clock.c', 'descriptors.c', 'failure.c', 'log.c', 'path.c', 'pool.c',
+base_sources = files('address.c', 'clock.c', 'descriptors.c', 'failure.c', 'log.c', 'path.c', 'pool.c',
                      'table.c')
 
 base_sources += files('json_name.c', 'mount_table.c', 'options.c', 'path_walk.c', 'protocol.c',

@@ -144,6 +144,20 @@ static void print_scrub(const struct settings *settings, const char *name, FILE 
                 fprintf(out, "--%s=never%c", name, '\0');
 }
 
+static int parse_metrics(struct settings *settings, const char *value, struct failure *failure)
+{
+        if (strcasecmp(value, "off") != 0)
+                return address_parse(value, &settings->metrics, failure);
+        settings->metrics = (struct address){0};
+        return 0;
+}
+
+static void print_metrics(const struct settings *settings, const char *name, FILE *out)
+{
+        if (settings->metrics.length)
+                fprintf(out, "--%s=%s%c", name, settings->metrics.text, '\0');
+}
+
 static int parse_level(struct settings *settings, const char *value, struct failure *failure)
 {
         for (int level = LOG_ERR; level <= LOG_DEBUG; level++) {
@@ -181,6 +195,10 @@ const struct option_row settings_options[] = {
         {"allow-other", NULL, "Let other users in (default for root)", FLAG(allow_other)},
         {"no-passthrough", NULL, "Serve every read from the daemon", FLAG(no_passthrough)},
         {"no-io-uring", NULL, "Use threads for the cache's I/O", FLAG(no_io_uring)},
+        {"metrics", "[HOST:]PORT", "Serve Prometheus metrics (default HOST: loopback)",
+         VALUE(parse_metrics, print_metrics)},
+        {"metrics-datasets", NULL, "Name datasets there, to all who reach it",
+         FLAG(metrics_datasets)},
         {"foreground", NULL, "Stay attached, and log to standard error", FLAG(foreground)},
         {"log-level", "LEVEL", "error, warning, notice, info (default) or debug",
          VALUE(parse_level, print_level)},

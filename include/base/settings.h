@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "base/failure.h"
 #include "base/options.h"
@@ -24,6 +25,8 @@ struct settings {
         int64_t revalidate_ns;     /* 0 is always, FOREVER_NS is never */
         int64_t disk_timeout_ns;   /* 0 is the default */
         int64_t scrub_interval_ns; /* 0 is never */
+        struct address metrics;
+        bool metrics_datasets;
         bool read_only;
         bool allow_other;
         bool no_passthrough;
