@@ -57,7 +57,9 @@ def pytest(build: Build, *areas: str, marks: str = "") -> Iterator[Command]:
     report = build.folder / f"{'-'.join(areas)}.xml"
     folders = [f"tests/{area}" for area in areas if (ROOT / "tests" / area).is_dir()]
     options = ["-q", "--tb=short", "--durations=10", "-p", "no:cacheprovider"]
-    selection = [f"-n{PYTEST_WORKERS}", "-m", marks, f"--junitxml={report}", *folders]
+    # Tests that share a server name a group, so that one worker starts it once.
+    workers = [f"-n{PYTEST_WORKERS}", "--dist=loadgroup"]
+    selection = [*workers, "-m", marks, f"--junitxml={report}", *folders]
     yield Command(
         [*build.launcher, sys.executable, "-m", "pytest", *options, *selection],
         {**build.environment, "EMBERFS_BUILD": str(build.folder)},
