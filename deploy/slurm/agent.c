@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -36,7 +38,8 @@ static int become_user(uid_t uid, gid_t gid)
         if ((user ? initgroups(user->pw_name, gid) : setgroups(0, NULL)) < 0 || setgid(gid) < 0 ||
             setuid(uid) < 0)
                 return -errno;
-        return 0;
+        /* A change of user clears this, and no pin may be made once Slurm has ended the prolog. */
+        return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ? -errno : 0;
 }
 
 /* Takes what child_start() returned, and prints a line unless the command succeeds. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -31,6 +32,7 @@ static _Noreturn void become(const struct child *child, const char *const *argum
         int errors_fd = fcntl(child->errors_fd, F_DUPFD, STDERR_FILENO + 1);
         sigset_t none;
 
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
         if (dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||

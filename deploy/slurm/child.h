@@ -13,8 +13,8 @@ struct child {
 
 #define CHILD_NONE ((struct child){.output_fd = -1, .errors_fd = -1})
 
-/* It gets no environment and none of our descriptors. With own_group, child_clear() also ends
- * whatever it has started. */
+/* It gets no environment and none of our descriptors, and dies with the calling thread. With
+ * own_group, child_clear() also ends whatever it has started. */
 int child_start(struct child *child, const char *const *arguments, bool own_group);
 /* Returns its exit code, 128 plus the signal that ended it, or -ETIMEDOUT. */
 int child_wait(struct child *child, int64_t deadline_ns);
