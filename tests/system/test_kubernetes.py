@@ -7,7 +7,6 @@ import contextlib
 import json
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -142,9 +141,9 @@ class Cluster:
 
 @pytest.fixture(scope="module")
 def cluster():
-    for program in ("etcd", "kube-apiserver", "kubectl", "openssl"):
-        if not shutil.which(program, path=SEARCH_PATH):
-            pytest.skip(f"{program} is missing: run tools/install-packages system")
+    for program in ("etcd", "kube-apiserver", "kubectl"):
+        if not (TOOLS / "bin" / program).exists():
+            pytest.skip(f"{program} is not in {TOOLS}/bin: run tools/install-packages system")
     # /run is in memory, so etcd never waits for a busy disk.
     with tempfile.TemporaryDirectory(dir="/run") as folder, contextlib.ExitStack() as stack:
         made = Cluster(Path(folder), stack)
