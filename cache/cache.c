@@ -4,6 +4,7 @@
 #include "cache/catalog.h"
 #include "cache/governor.h"
 #include "cache/store.h"
+#include "cache/usage.h"
 
 #define FLUSH_LIMIT_NS (30 * SECOND_NS)
 
@@ -58,6 +59,7 @@ void cache_flush(struct cache *cache)
 void cache_close(struct cache *cache)
 {
         governor_close(cache->governor);
+        usage_close(cache->usage);
         if (cache->copies)
                 copies_destroy(cache->copies);
         if (cache->metadata)

@@ -6,6 +6,7 @@ subdir('copies')
 subdir('metadata')
 subdir('governor')
 subdir('trees')
+subdir('usage')
 
 cache_needs = [policy, liburing, sqlite]
 cache = declare_dependency(

@@ -1,5 +1,6 @@
 cli_sources = files('cli/call.c', 'cli/command.c', 'cli/location.c', 'cli/main.c', 'cli/output.c',
                     'cli/pin_options.c', 'cli/trees.c', 'cli/users.c')
+cli_sources += files('cli/breakdown.c')
 cli_commands = files('cli/mount.c', 'cli/preload.c', 'cli/refresh.c', 'cli/stats.c',
                      'cli/status.c', 'cli/unmount.c', 'cli/verify.c')
 cli_commands += files('cli/evict.c', 'cli/pin.c', 'cli/pins.c', 'cli/policy.c', 'cli/unpin.c')

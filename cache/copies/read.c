@@ -1,4 +1,5 @@
 /* Answers a read: from the disk, from a fill, or straight from the source. */
+#include "cache/usage.h"
 #include "internal.h"
 
 /* How long a reader gives a slow disk to catch up, before it passes the cache by. */
@@ -17,6 +18,7 @@ struct delivery {
         struct counters *counters;
         size_t fresh_bytes;
         const struct piece *piece;
+        const struct copy_read *read;
 };
 
 static void gather(void *context, const void *data, size_t length)
@@ -27,14 +29,24 @@ static void gather(void *context, const void *data, size_t length)
         gathering->length += length;
 }
 
+static void count_bytes(struct counters *counters, const struct copy_read *read,
+                        enum counter counter, uint64_t bytes)
+{
+        if (read->usage)
+                usage_add(read->usage, read->account, counter, bytes);
+        counter_add(counters, counter, bytes);
+}
+
 static void count_and_deliver(void *context, const void *data, size_t length)
 {
         const struct delivery *delivery = context;
 
         if (delivery->fresh_bytes > 0)
-                counter_add(delivery->counters, COUNTER_MISS_BYTES, delivery->fresh_bytes);
+                count_bytes(delivery->counters, delivery->read, COUNTER_MISS_BYTES,
+                            delivery->fresh_bytes);
         if (length > delivery->fresh_bytes)
-                counter_add(delivery->counters, COUNTER_HIT_BYTES, length - delivery->fresh_bytes);
+                count_bytes(delivery->counters, delivery->read, COUNTER_HIT_BYTES,
+                            length - delivery->fresh_bytes);
         delivery->piece->deliver(delivery->piece->context, data, length);
 }
 
@@ -51,7 +63,7 @@ static int read_through(struct copies *copies, const struct copy_read *read)
         copies_unlock(copies);
         ssize_t count = source_file_read(read->file, buffer, read->length, read->offset);
         if (count >= 0) {
-                counter_add(copies->counters, COUNTER_MISS_BYTES, (uint64_t)count);
+                count_bytes(copies->counters, read, COUNTER_MISS_BYTES, (uint64_t)count);
                 read->deliver(read->context, buffer, (size_t)count);
         }
         copies_lock(copies);
@@ -60,10 +72,10 @@ static int read_through(struct copies *copies, const struct copy_read *read)
 }
 
 /* Waits. */
-static int read_stored(const struct piece *piece)
+static int read_stored(const struct piece *piece, const struct copy_read *read)
 {
         struct copy *copy = piece->copy;
-        struct delivery delivery = {copy->copies->counters, 0, piece};
+        struct delivery delivery = {copy->copies->counters, 0, piece, read};
         struct piece counted = *piece;
 
         order_read(copy, piece->index);
@@ -73,12 +85,12 @@ static int read_stored(const struct piece *piece)
 }
 
 /* Waits, and drops a reference. */
-static int read_fill(const struct piece *piece, struct fill *fill, struct source_file *file)
+static int read_fill(const struct piece *piece, struct fill *fill, const struct copy_read *read)
 {
         struct copies *copies = piece->copy->copies;
-        struct delivery delivery = {copies->counters, piece->length, piece};
+        struct delivery delivery = {copies->counters, piece->length, piece, read};
 
-        fill_await(fill, file, FILL_WRITING);
+        fill_await(fill, read->file, FILL_WRITING);
         bool readable = fill->readable;
         if (readable) {
                 struct sums *sums =
@@ -116,7 +128,7 @@ static bool read_cached(const struct piece *piece, const struct copy_read *read)
 
         for (unsigned failures = 0; failures < ATTEMPTS && !copy->retired;) {
                 if (extent_is_stored(copy, piece->index)) {
-                        if (read_stored(piece) == 0)
+                        if (read_stored(piece, read) == 0)
                                 return true;
                         failures++;
                         continue;
@@ -129,7 +141,7 @@ static bool read_cached(const struct piece *piece, const struct copy_read *read)
                         return false;
                 if (fill) {
                         fill->references++;
-                        if (read_fill(piece, fill, read->file) == 0)
+                        if (read_fill(piece, fill, read) == 0)
                                 return true;
                         failures++;
                         continue;
@@ -143,7 +155,7 @@ static bool read_cached(const struct piece *piece, const struct copy_read *read)
 
                 /* If the fetch fails, the part that was asked for may still be readable. */
                 if (!error)
-                        return read_fill(piece, fill, read->file) == 0;
+                        return read_fill(piece, fill, read) == 0;
                 if (error != -EAGAIN || !wait_for_writes(copy->copies, &deadline_ns))
                         return false;
         }

@@ -64,6 +64,17 @@ bool governor_is_pinned(struct governor *governor, const char *path)
         return governor_pin_holders(governor, path, 0) != 0;
 }
 
+size_t governor_named_length(struct governor *governor, const char *path)
+{
+        AUTO_PIN_SET struct pin_set *pins = governor->has_pins ? governor_pins(governor) : NULL;
+        struct rule_set *rules = governor->has_rules ? governor_rules(governor) : NULL;
+        size_t by_pins = pin_set_named_length(pins, path);
+        size_t by_rules = rule_set_named_length(rules, path);
+
+        rule_set_release(rules);
+        return MAX(by_pins, by_rules);
+}
+
 void governor_apply_pins(struct governor *governor, const char *path, struct treatment *treatment)
 {
         if (!governor_is_pinned(governor, path))
@@ -101,8 +112,12 @@ struct copy *governor_attach(struct governor *governor, struct caller *caller, c
         /* A decision from before a change could undo what its reclassification has just done. */
         for (;;) {
                 unsigned generation = governor->generation;
+                bool has_pinned = request.treatment.pinned;
 
                 request.treatment = governor_decide(governor, caller, path, status);
+                /* Attaching again never unpins. */
+                if (has_pinned && !request.treatment.pinned)
+                        governor_review_later(governor);
                 if (reason == ATTACH_PRELOAD)
                         request.treatment.admit_after = 0;
 

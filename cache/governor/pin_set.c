@@ -15,8 +15,27 @@ struct pin_set *pin_set_create(void)
         return set;
 }
 
+bool pin_selects_alike(const struct pin *pin, const struct pin *other)
+{
+        return pin->row.shard_index == other->row.shard_index &&
+               pin->row.shard_count == other->row.shard_count &&
+               (pin->list && other->list ? pin->list->digest == other->list->digest
+                                         : pin->list == other->list);
+}
+
 int pin_set_add(struct pin_set *set, const struct ledger_pin *row)
 {
+        struct pin pin = {.row = *row,
+                          .list = row->files ? pin_list_create(row->files, row->files_bytes) : NULL};
+        int result = row->files && !pin.list ? -ENOMEM : pin_set_add_pin(set, &pin);
+
+        pin_list_release(pin.list);
+        return result;
+}
+
+int pin_set_add_pin(struct pin_set *set, const struct pin *model)
+{
+        const struct ledger_pin *row = &model->row;
         struct pin **pins = reallocarray(set->pins, set->count + 1, sizeof(struct pin *));
 
         if (!pins)
@@ -24,7 +43,7 @@ int pin_set_add(struct pin_set *set, const struct ledger_pin *row)
         set->pins = pins;
 
         size_t path_bytes = strlen(row->path) + 1, job_bytes = row->job ? strlen(row->job) + 1 : 0;
-        struct pin *pin = malloc(sizeof(*pin) + path_bytes + job_bytes + row->files_bytes);
+        struct pin *pin = malloc(sizeof(*pin) + path_bytes + job_bytes);
         if (!pin)
                 return -ENOMEM;
 
@@ -33,10 +52,12 @@ int pin_set_add(struct pin_set *set, const struct ledger_pin *row)
         pin->row.path = memcpy(text, row->path, path_bytes);
         if (row->job)
                 pin->row.job = memcpy(text + path_bytes, row->job, job_bytes);
-        if (row->files)
-                pin->row.files =
-                        memcpy(text + path_bytes + job_bytes, row->files, row->files_bytes);
-        table_insert(&set->by_path, &pin->entry, hash_bytes(text, path_bytes - 1, 0));
+        pin->row.files = NULL;
+        pin->list = model->list;
+        if (pin->list)
+                pin->list->references++;
+        table_insert(&set->by_path, &pin->entry,
+                     hash_bytes(pin_scope(pin), strlen(pin_scope(pin)), 0));
         set->pins[set->count++] = pin;
         return 0;
 }
@@ -53,8 +74,10 @@ void pin_set_release(struct pin_set *set)
         if (!set || --set->references > 0)
                 return;
         table_clear(&set->by_path);
-        for (size_t i = 0; i < set->count; i++)
+        for (size_t i = 0; i < set->count; i++) {
+                pin_list_release(set->pins[i]->list);
                 free(set->pins[i]);
+        }
         free(set->pins);
         free(set);
 }
@@ -67,7 +90,7 @@ struct cover {
         struct table_entry *entry;
 };
 
-static const struct ledger_pin *next_cover(struct cover *cover)
+static const struct pin *next_cover(struct cover *cover)
 {
         for (;;) {
                 if (cover->entry) {
@@ -85,8 +108,8 @@ static const struct ledger_pin *next_cover(struct cover *cover)
                 }
 
                 const struct pin *pin = (const struct pin *)cover->entry;
-                if (pin && path_is_within(cover->path, pin->row.path))
-                        return &pin->row;
+                if (pin && path_is_within(cover->path, pin_scope(pin)))
+                        return pin;
         }
 }
 
@@ -97,20 +120,40 @@ unsigned pin_set_holders(const struct pin_set *set, const char *path, uid_t uid)
 
         if (!set || set->count == 0)
                 return 0;
-        for (const struct ledger_pin *row; (row = next_cover(&cover));)
-                holders |= row->owner_uid == uid ? PINNED_BY_USER : PINNED_BY_OTHERS;
+        for (const struct pin *pin; (pin = next_cover(&cover));)
+                if (path_is_in_shard(path, pin->row.shard_index, pin->row.shard_count) &&
+                    (!pin->list || pin_list_has(pin->list, path)))
+                        holders |= pin->row.owner_uid == uid ? PINNED_BY_USER : PINNED_BY_OTHERS;
         return holders;
 }
 
-/* Of several pins on one path, the one that was measured last counts. */
-static bool is_counted_elsewhere(const struct pin_set *set, const struct ledger_pin *row)
+size_t pin_set_named_length(const struct pin_set *set, const char *path)
 {
-        struct cover cover = {.set = set, .path = row->path};
+        struct cover cover = {.set = set, .path = path};
+        size_t length = 0;
 
-        for (const struct ledger_pin *other; (other = next_cover(&cover));)
-                if (strcmp(other->path, row->path) != 0 || other->created_ns > row->created_ns ||
-                    (other->created_ns == row->created_ns && other->id > row->id))
+        while (set && next_cover(&cover))
+                if (path[cover.length] == '/')
+                        length = cover.length;
+        return length;
+}
+
+/* Of several pins of the same files, the one that was measured last counts. */
+static bool is_counted_elsewhere(const struct pin_set *set, const struct pin *pin)
+{
+        struct cover cover = {.set = set, .path = pin_scope(pin)};
+        const struct ledger_pin *row = &pin->row;
+
+        for (const struct pin *other; (other = next_cover(&cover));) {
+                if (!pin_selects_alike(pin, other)) {
+                        if (ledger_pin_is_whole(&other->row))
+                                return true;
+                } else if (strcmp(pin_scope(other), pin_scope(pin)) != 0 ||
+                           other->row.created_ns > row->created_ns ||
+                           (other->row.created_ns == row->created_ns && other->row.id > row->id)) {
                         return true;
+                }
+        }
         return false;
 }
 
@@ -119,7 +162,7 @@ uint64_t pin_set_reserved_bytes(const struct pin_set *set)
         uint64_t bytes = 0;
 
         for (size_t i = 0; set && i < set->count; i++)
-                if (!is_counted_elsewhere(set, &set->pins[i]->row))
+                if (!is_counted_elsewhere(set, set->pins[i]))
                         bytes += set->pins[i]->row.reserved_bytes;
         return bytes;
 }

@@ -4,9 +4,13 @@
 #include "stats.h"
 #include "tree_requests.h"
 #include "upgrade_requests.h"
+#include "usage_requests.h"
 
 const struct request_type request_types[] = {
         {"stats", REQUEST_FOR_USERS, 0, false, stats_run},
+        {"stats-by-dataset", REQUEST_FOR_USERS, 0, true, usage_requests_by_dataset},
+        {"stats-by-uid", REQUEST_FOR_USERS, 0, true, usage_requests_by_uid},
+        {"stats-by-job", REQUEST_FOR_USERS, 0, true, usage_requests_by_job},
         {"status", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_LIST, true, tree_requests_status},
         {"refresh", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_refresh},
         {"preload", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_preload},

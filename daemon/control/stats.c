@@ -54,7 +54,7 @@ uint64_t stats_value(const struct stats_snapshot *snapshot, const struct stats_f
         return *(const uint64_t *)((const char *)snapshot + figure->offset);
 }
 
-static json_t *hit_ratio(const uint64_t *counters)
+json_t *stats_hit_ratio(const uint64_t *counters)
 {
         uint64_t local = counters[COUNTER_HIT_BYTES] + counters[COUNTER_PASSTHROUGH_BYTES];
         uint64_t all = local + counters[COUNTER_MISS_BYTES];
@@ -101,7 +101,7 @@ int stats_run(struct client *client, json_t **result, struct failure *failure)
         lost |= json_object_set_new(stats, "mountpoint", json_name(cache->settings->mountpoint));
         lost |= json_object_set_new(stats, "source_state",
                                     json_string(states[source_state(cache->source)]));
-        lost |= json_object_set_new(stats, "hit_ratio", hit_ratio(snapshot.counters));
+        lost |= json_object_set_new(stats, "hit_ratio", stats_hit_ratio(snapshot.counters));
         for (const struct stats_figure *figure = stats_figures; figure->name; figure++)
                 lost |= json_object_set_new(
                         stats, figure->name,

@@ -30,5 +30,7 @@ extern const struct stats_figure stats_figures[];
 /* Never blocks on I/O. */
 void stats_take(struct cache *cache, struct stats_snapshot *snapshot);
 uint64_t stats_value(const struct stats_snapshot *snapshot, const struct stats_figure *figure);
+/* Of counters by enum counter; JSON's null if nothing was read. */
+json_t *stats_hit_ratio(const uint64_t *counters);
 
 int stats_run(struct client *client, json_t **result, struct failure *failure);

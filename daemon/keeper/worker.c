@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/pool.h"
 #include "cache/governor.h"
+#include "cache/usage.h"
 #include "fuse/connection.h"
 #include "fuse/filesystem.h"
 #include "fuse/process.h"
@@ -189,6 +190,9 @@ static int prepare(struct worker *worker, struct failure *failure)
         if (result < 0)
                 return result;
         worker->has_cache = true;
+        worker->cache.usage = usage_open(region_part(worker->region, REGION_USAGE, NULL));
+        if (!worker->cache.usage)
+                return failure_set(failure, -ENOMEM, "out of memory; free some and try again");
         result = filesystem_create(worker->region, &worker->cache, &worker->filesystem, failure);
         if (result < 0)
                 return result;

@@ -9,6 +9,7 @@
 int opening_begin(struct opening *opening, struct call *call, int open_flags)
 {
         opening->call = call;
+        opening->route.path[0] = '\0';
         opening->presence = COPY_ABSENT;
         opening->backing_id = 0;
         opening->unkept = NULL;

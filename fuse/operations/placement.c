@@ -160,36 +160,49 @@ static int try_to_place(struct opening *opening, enum placement placement)
         return r;
 }
 
-static void count(struct opening *opening, uint64_t size_bytes)
+static void add(struct cache *cache, const struct usage_account *account, enum counter counter,
+                uint64_t amount)
+{
+        usage_add(cache->usage, account, counter, amount);
+        counter_add(cache->counters, counter, amount);
+}
+
+static void count(struct opening *opening, const struct usage_account *account, uint64_t size_bytes)
 {
         static const enum counter by_presence[] = {
                 [COPY_ABSENT] = COUNTER_OPEN_MISSES,
                 [COPY_PARTIAL] = COUNTER_OPEN_PARTIALS,
                 [COPY_WHOLE] = COUNTER_OPEN_HITS,
         };
-        struct counters *counters = opening->call->filesystem->cache->counters;
+        struct cache *cache = opening->call->filesystem->cache;
 
-        counter_add(counters, by_presence[opening->presence], 1);
+        add(cache, account, by_presence[opening->presence], 1);
         if (opening->reply.backing_id) {
-                counter_add(counters, COUNTER_PASSTHROUGH_OPENS, 1);
-                counter_add(counters, COUNTER_PASSTHROUGH_BYTES, size_bytes);
+                add(cache, account, COUNTER_PASSTHROUGH_OPENS, 1);
+                add(cache, account, COUNTER_PASSTHROUGH_BYTES, size_bytes);
         }
 }
 
 int opening_place(struct opening *opening, enum placement placement)
 {
-        const struct handle_record *record = opening->handle->record;
-        bool reads = (record->open_flags & O_ACCMODE) != O_WRONLY && placement != PLACE_NEW;
+        struct handle_record *record = opening->handle->record;
+        struct call *call = opening->call;
+        struct usage_account account = {0};
+        bool reads = (record->open_flags & O_ACCMODE) != O_WRONLY;
         uint64_t size_bytes = (uint64_t)record->status.st_size;
         int r = 0;
 
+        if (reads)
+                account = usage_attribute(call->filesystem->cache, &call->caller,
+                                          opening->route.path);
+        record->account = account;
         while ((r = try_to_place(opening, placement)) == NEEDS_BACKING || r == -EBUSY) {
                 if (r == NEEDS_BACKING)
                         register_backing(opening);
                 else
                         give_up_loan(opening);
         }
-        if (r == 0 && reads)
-                count(opening, size_bytes);
+        if (r == 0 && reads && placement != PLACE_NEW)
+                count(opening, &account, size_bytes);
         return r;
 }

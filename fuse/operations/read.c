@@ -58,6 +58,8 @@ static int read_file(struct call *call, size_t size, off_t offset)
                 .length = size,
                 .deliver = deliver,
                 .context = call->request,
+                .usage = filesystem->cache->usage,
+                .account = &call->handle->record->account,
         };
 
         if (prepare(call, &read)) {

@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "cache/usage.h"
+
 struct record {
         _Atomic uint32_t live; /* Set last and cleared first. */
         uint32_t next;         /* derived: in the free list, a hash chain or a list of siblings */
@@ -48,7 +50,7 @@ struct node {
         uint32_t first_handle; /* derived */
         uint32_t writers;      /* derived */
         uint32_t calls;        /* derived */
-        uint32_t spare;
+        uint32_t mirror_stamp; /* of the version that its backing file shows; 0 while it changes */
 };
 
 #define SHORT_LINK_BYTES 64
@@ -95,7 +97,8 @@ struct handle_record {
         uint64_t parked_name_hash;
         uint64_t unique; /* of the request that opened it */
         uint64_t copy_id;
-        uint64_t spare[4];
+        struct usage_account account;
+        uint64_t spare[1];
         struct stat status; /* as of the open */
 };
 

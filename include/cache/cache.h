@@ -13,6 +13,7 @@ struct cache {
         struct metadata *metadata;
         struct copies *copies;
         struct governor *governor;
+        struct usage *usage; /* Set by whoever has the region, and closed with the rest. */
 };
 
 /* disk_fds are the folders that store_claim() locked. Makes no call on the source. */

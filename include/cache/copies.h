@@ -73,6 +73,8 @@ struct copy_read {
         /* Called once, on this thread, if the read succeeds. Short only at the end of the file. */
         void (*deliver)(void *context, const void *data, size_t length);
         void *context;
+        struct usage *usage; /* May be NULL. Else the bytes also count for the account. */
+        const struct usage_account *account;
 };
 
 /* Reads, and counts hit and miss bytes. Returns -ENODATA if it needs the file and has none. If a
@@ -85,6 +87,10 @@ int copies_read(struct copies *copies, const struct copy_read *read);
  * copy cannot be kept whole, and -ESTALE if the file changed. */
 int copy_fill(struct copy *copy, struct source_file *file,
               bool (*progress)(void *context, uint64_t bytes), void *context);
+/* The same. pace() may be NULL; it is called before each fetch, may wait, and cancels likewise. */
+int copy_fill_paced(struct copy *copy, struct source_file *file,
+                    bool (*pace)(void *context, uint64_t bytes),
+                    bool (*progress)(void *context, uint64_t bytes), void *context);
 
 /* Checks all that is stored against its checksums, lent or not. progress() is as for copy_fill().
  * Gives -EBADMSG for a damaged copy, which has then been reported and dropped. */

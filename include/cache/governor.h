@@ -41,6 +41,9 @@ int governor_change_rules(struct governor *governor,
 bool governor_has_policy(const struct governor *governor);
 /* Treats what is cached under the tree anew, after it was renamed there. Waits for the catalog. */
 void governor_review_tree(struct governor *governor, const char *tree);
+/* For whoever may have pinned a copy by a decision that no longer holds, after the change's own
+ * reclassification had passed. All is treated anew in the background. Never blocks. */
+void governor_review_later(struct governor *governor);
 
 /* Decisions. */
 
@@ -62,6 +65,8 @@ enum attach_reason {
 /* copies_attach(), with the treatment that is due. */
 struct copy *governor_attach(struct governor *governor, struct caller *caller, const char *path,
                              const struct stat *status, enum attach_reason reason);
+/* How much of a file's path is the deepest folder that a rule or pin names; 0 if none does. */
+size_t governor_named_length(struct governor *governor, const char *path);
 /* Whether a pin covers this path. Rules are not asked. */
 bool governor_is_pinned(struct governor *governor, const char *path);
 /* Whether a disk that was stalled at the start, or too full for its folder, works. Only a new
@@ -70,7 +75,8 @@ bool governor_misses_disk(const struct governor *governor);
 /* `policy_damaged` in stats. */
 unsigned governor_damaged_count(const struct governor *governor);
 
-/* Pins. One is named by its path, owner and job, and covers all that is or will be beneath. */
+/* Pins. One is named by its path, owner and job, and covers all that is or will be beneath.
+ * One with a shard or a list covers just those files, and that is part of its name. */
 
 #define PINS_MAX_COUNT 4096
 #define PINS_MAX_PER_USER 256 /* but for root and the mount's owner */
@@ -80,6 +86,9 @@ bool governor_is_master(uid_t uid);
 /* Adds the pin, or renews the one of that name; its id is ignored. On 0 it is durable and protects
  * what is cached. -ENOSPC if reserved_bytes does not fit beside the other pins. */
 int governor_pin(struct governor *governor, const struct ledger_pin *pin, struct failure *failure);
+
+/* What all pins need together, cached or not. */
+uint64_t governor_reserved_bytes(struct governor *governor);
 
 struct pin_filter {
         const char *tree; /* The pins at or beneath it. */

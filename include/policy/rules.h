@@ -97,6 +97,9 @@ bool rule_set_needs_projid(const struct rule_set *set, const struct rule_subject
 struct treatment rule_set_decide(const struct rule_set *set, const struct rule_subject *subject);
 /* What the rule with this id says. Returns false if there is none. */
 bool rule_set_treatment(const struct rule_set *set, uint32_t id, struct treatment *treatment);
+/* How much of a file's path is the deepest folder that a path pattern spells out before its first
+ * wildcard; 0 if none does. */
+size_t rule_set_named_length(const struct rule_set *set, const char *path);
 
 /* Freshness is decided where only a path is known. So a rule with --revalidate may use no key but
  * path, and the first rule that matches by path and fname alone decides. The pattern of a tree

@@ -1,4 +1,6 @@
 /* What a set of rules says about a file or a path. */
+#include <string.h>
+
 #include "set.h"
 
 static struct treatment treatment_at(const struct rule_set *set, unsigned position)
@@ -73,4 +75,35 @@ int64_t rule_set_revalidate_passage(const struct rule_set *set, const char *fold
                     rule_leads_through(set->rules[i], folder))
                         longest_ns = set->rules[i]->revalidate_ns;
         return longest_ns;
+}
+
+static size_t named_length(const char *pattern, const char *path)
+{
+        size_t length = 0;
+
+        for (size_t at = 0; *pattern && !strchr("*?[", *pattern); pattern++, at++) {
+                pattern += *pattern == '\\';
+                if (*pattern != path[at])
+                        return strchr(pattern, '/') ? 0 : length;
+                if (*pattern == '/')
+                        length = at;
+        }
+        return length;
+}
+
+size_t rule_set_named_length(const struct rule_set *set, const char *path)
+{
+        size_t longest = 0;
+
+        for (unsigned i = 0; (rule_set_keys(set) & RULE_KEY_PATH) && i < set->count; i++) {
+                const struct rule *rule = set->rules[i];
+
+                for (unsigned value = 0; value < rule->value_count; value++) {
+                        const char *pattern = rule->values[value].pattern;
+                        size_t length = pattern ? named_length(pattern, path) : 0;
+
+                        longest = MAX(longest, length);
+                }
+        }
+        return longest;
 }

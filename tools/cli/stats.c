@@ -1,5 +1,6 @@
 #include "base/json_name.h"
 #include "base/units.h"
+#include "breakdown.h"
 #include "call.h"
 #include "output.h"
 
@@ -98,12 +99,20 @@ static enum exit_code run(const struct invocation *invocation)
         AUTO_JSON json_t *stats = NULL;
         struct location location;
         struct call call = {.location = &location, .request = "stats", .repeatable = true};
-        enum exit_code code = location_read_mounts(&table);
+        const char *typed = invocation_option(invocation, "by");
+        const char *by = typed ? breakdown_find(typed) : NULL;
 
+        if (typed && !by)
+                return complain(EXIT_USAGE, "--by '%s' is unknown; give dataset, uid or job",
+                                typed);
+
+        enum exit_code code = location_read_mounts(&table);
         if (code == EXIT_DONE)
                 code = location_find(&table, invocation->operands[0], &location);
         if (code != EXIT_DONE)
                 return code;
+        if (by)
+                return breakdown_show(&location, by, invocation_option(invocation, "json"));
         call.subject = location.mount->mountpoint;
         code = call_daemon(&call, &stats);
         if (code != EXIT_DONE)
@@ -118,7 +127,9 @@ const struct command command_stats = {
         .name = "stats",
         .operands = "[MOUNTPOINT]",
         .max_operands = 1,
-        .options = (const struct option_row[]){JSON_OPTION, {0}},
+        .options =
+                (const struct option_row[]){
+                        {"by", "dataset|uid|job", "Break the reads down", NULL}, JSON_OPTION, {0}},
         .summary = "Show the counters since the mount",
         .example = "/mnt/data --json",
         .run = run,

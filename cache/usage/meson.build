@@ -1,0 +1,1 @@
+cache_sources += files('job.c', 'jobs.c', 'rows.c', 'usage.c')
