@@ -8,6 +8,7 @@
         ROW(unmount)                                                                               \
         ROW(upgrade)                                                                               \
         ROW(stats)                                                                                 \
+        ROW(top)                                                                                   \
         ROW(status)                                                                                \
         ROW(preload)                                                                               \
         ROW(pin)                                                                                   \
