@@ -18,6 +18,8 @@ TYPES = {
     "node_flags handle_state handle_flags",
     "daemon/keeper/contract.h": "contract",
     "include/cache/counters.h": "counter",
+    "cache/usage/rows.h": "row_record rows_record",
+    "cache/usage/usage.c": "usage_record",
     "include/fuse/region.h": "region_part",
 }
 # Appending to the other structures moves nothing. A handle ends with the machine's struct stat.

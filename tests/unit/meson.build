@@ -9,6 +9,7 @@ subdir('metadata')
 subdir('session')
 subdir('tables')
 subdir('control')
+subdir('usage')
 
 check = dependency('check')
 foreach unit : unit_tests

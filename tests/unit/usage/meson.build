@@ -1,0 +1,1 @@
+unit_tests += {'name': 'usage', 'sources': files('test_usage.c'), 'layer': cache}
