@@ -32,10 +32,10 @@ static int look_up(const char *host, const char *port, bool is_bracketed, struct
 
         if (result != 0)
                 return result;
-        for (chosen = found; chosen && chosen->ai_family != AF_INET;)
-                chosen = chosen->ai_next;
-        if (!chosen)
-                chosen = found;
+        chosen = found;
+        for (struct addrinfo *at = found->ai_next; at; at = at->ai_next)
+                if (chosen->ai_family != AF_INET && at->ai_family == AF_INET)
+                        chosen = at;
         result = getnameinfo(chosen->ai_addr, chosen->ai_addrlen, number, sizeof(number), NULL, 0,
                              NI_NUMERICHOST);
         if (result == 0) {
