@@ -1,0 +1,10 @@
+# An example: list each node's --metrics address.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+rule_files:
+  - alerts.yml
+scrape_configs:
+  - job_name: emberfs
+    static_configs:
+      - targets: ["127.0.0.1:9742"]
