@@ -127,10 +127,14 @@ static int open_file(struct call *call, int open_flags)
 
 static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
 {
+        int64_t started_ns = clock_monotonic_ns();
         struct call call;
 
-        if (call_enter(&call, request, id, NULL))
-                call_leave(&call, open_file(&call, info->flags));
+        if (!call_enter(&call, request, id, NULL))
+                return;
+        call_leave(&call, open_file(&call, info->flags));
+        latency_record(&call.filesystem->cache->counters->latencies[LATENCY_OPEN],
+                       clock_monotonic_ns() - started_ns);
 }
 
 void open_add_operations(struct fuse_lowlevel_ops *operations)

@@ -82,10 +82,14 @@ static int read_file(struct call *call, size_t size, off_t offset)
 static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *info)
 {
+        int64_t started_ns = clock_monotonic_ns();
         struct call call;
 
-        if (call_enter(&call, request, id, info))
-                call_leave(&call, read_file(&call, size, offset));
+        if (!call_enter(&call, request, id, info))
+                return;
+        call_leave(&call, read_file(&call, size, offset));
+        latency_record(&call.filesystem->cache->counters->latencies[LATENCY_READ],
+                       clock_monotonic_ns() - started_ns);
 }
 
 /* A file may always be said to have no holes, which needs no call on the source. */
