@@ -39,6 +39,9 @@ const struct stats_figure stats_figures[] = {
         {0},
 };
 
+const char *const stats_source_states[] = {
+        [SOURCE_OK] = "ok", [SOURCE_SLOW] = "slow", [SOURCE_DOWN] = "down"};
+
 void stats_take(struct cache *cache, struct stats_snapshot *snapshot)
 {
         for (int counter = 0; counter < COUNTER_ROOM; counter++)
@@ -88,8 +91,6 @@ static int add_feature(json_t *stats, const char *key, const char *reason_key, c
 
 int stats_run(struct client *client, json_t **result, struct failure *failure)
 {
-        static const char *const states[] = {
-                [SOURCE_OK] = "ok", [SOURCE_SLOW] = "slow", [SOURCE_DOWN] = "down"};
         struct cache *cache = client->cache;
         struct stats_snapshot snapshot;
         AUTO_JSON json_t *stats = json_object();
@@ -100,7 +101,7 @@ int stats_run(struct client *client, json_t **result, struct failure *failure)
         lost |= json_object_set_new(stats, "source", json_name(cache->settings->source));
         lost |= json_object_set_new(stats, "mountpoint", json_name(cache->settings->mountpoint));
         lost |= json_object_set_new(stats, "source_state",
-                                    json_string(states[source_state(cache->source)]));
+                                    json_string(stats_source_states[source_state(cache->source)]));
         lost |= json_object_set_new(stats, "hit_ratio", stats_hit_ratio(snapshot.counters));
         for (const struct stats_figure *figure = stats_figures; figure->name; figure++)
                 lost |= json_object_set_new(

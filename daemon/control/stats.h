@@ -24,8 +24,11 @@ struct stats_figure {
         const char *help;
 };
 
-/* Ends with a row that has no name. */
+/* Ends with a row that has no name. Each row is also a Prometheus metric, so its name is for ever.
+ */
 extern const struct stats_figure stats_figures[];
+/* By enum source_state. */
+extern const char *const stats_source_states[];
 
 /* Never blocks on I/O. */
 void stats_take(struct cache *cache, struct stats_snapshot *snapshot);
