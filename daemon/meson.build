@@ -1,6 +1,7 @@
 daemon_sources = []
 subdir('keeper')
 subdir('control')
+subdir('metrics')
 
 daemon_needs = [fuse, libevent, jansson]
 daemon = declare_dependency(

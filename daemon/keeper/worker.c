@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "../control/control.h"
+#include "../metrics/metrics.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/descriptors.h"
@@ -39,6 +40,7 @@ struct worker {
         bool has_cache;
         struct filesystem *filesystem;
         struct control *control;
+        struct metrics *metrics;
         struct event_base *base;
         struct event *signal_event;
         struct event *disk_event;
@@ -204,6 +206,10 @@ static int prepare(struct worker *worker, struct failure *failure)
                 result = watch_disks(worker);
         if (result < 0)
                 return refuse_start(result, "start the cache's threads", failure);
+        result = metrics_start(worker->base, &worker->cache, worker->filesystem,
+                               !worker->contract->has_served, &worker->metrics, failure);
+        if (result < 0)
+                return result;
         return control_start(worker->base, worker->contract, &worker->cache, worker->filesystem,
                              &worker->control, failure);
 }
@@ -230,8 +236,10 @@ static int serve(struct worker *worker, struct failure *failure)
 /* Returns whether no thread uses the cache any more. */
 static bool stop(struct worker *worker)
 {
-        bool is_idle = control_stop(worker->control);
+        bool is_idle;
 
+        metrics_stop(worker->metrics);
+        is_idle = control_stop(worker->control);
         if (worker->filesystem) {
                 bool is_mounted = connection_is_open(worker->contract->device_fd);
 

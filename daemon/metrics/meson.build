@@ -1,0 +1,1 @@
+daemon_sources += files('families.c', 'page.c', 'server.c')
