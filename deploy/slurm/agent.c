@@ -198,7 +198,7 @@ static void add_mount(char **arguments, const char *mountpoint, struct totals *t
         }
 }
 
-static int summarize(char **arguments, const struct mount_table *table)
+static int summarize(char **arguments, const struct mount_table *table, bool even_if_idle)
 {
         struct totals totals = {0};
 
@@ -213,7 +213,8 @@ static int summarize(char **arguments, const struct mount_table *table)
                 if (is_new)
                         add_mount(arguments, entry->mountpoint, &totals);
         }
-        if (totals.answered)
+        if (totals.open_hits || totals.open_partials || totals.open_misses ||
+            (totals.answered && even_if_idle))
                 printf("opens: %s hit, %s partial, %s missed; read: %s%s from the cache, %s from "
                        "the source\n",
                        units_count(totals.open_hits).text, units_count(totals.open_partials).text,
@@ -236,7 +237,11 @@ static int act(char **arguments)
                 return error;
         if (strcmp(arguments[ACTION], "release") == 0)
                 return release(arguments, &table);
-        return strcmp(arguments[ACTION], "summary") == 0 ? summarize(arguments, &table) : -EINVAL;
+        /* A step such as "srun hostname" must not cost a line for each node. */
+        if (strcmp(arguments[ACTION], "step summary") == 0)
+                return summarize(arguments, &table, false);
+        return strcmp(arguments[ACTION], "summary") == 0 ? summarize(arguments, &table, true)
+                                                         : -EINVAL;
 }
 
 int main(int count, char **arguments)

@@ -44,8 +44,8 @@ static const struct {
         [PRELOAD_TIMEOUT] = {"preload_timeout=", "10m", true},
         [END_TIMEOUT] = {"end_timeout=", "20s", true},
         [LEASE] = {"lease=", "14d", true},
-        [AGENT] = {"agent=", EMBERFS_AGENT},
-        [PROGRAM] = {"emberfs=", EMBERFS_PROGRAM},
+        [AGENT] = {"agent=", EMBERFS_AGENT, false},
+        [PROGRAM] = {"emberfs=", EMBERFS_PROGRAM, false},
 };
 
 /* Slurm calls a process's hooks one at a time. */
@@ -250,7 +250,7 @@ int slurm_spank_task_exit(spank_t spank, int count, char **arguments)
         if (++ended_tasks < tasks || !step_read(spank, count, arguments, &job, &is_script) ||
             (!is_script && notes_read(job.id, NOTE_SCRIPT, earlier)))
                 return ESPANK_SUCCESS;
-        run_agent(&job, "summary", END_TIMEOUT, lines);
+        run_agent(&job, is_script ? "summary" : "step summary", END_TIMEOUT, lines);
         notes_read(job.id, NOTE_SUMMARY, earlier);
         if (strcmp(lines, earlier) != 0) {
                 notes_write(job.id, NOTE_SUMMARY, lines);
