@@ -24,6 +24,7 @@ static int add_volume(struct catalog *catalog, struct store *store, struct count
         volume->store = store;
         volume->counters = counters;
         volume->disk = catalog->volume_count;
+        volume->discarded = counters->discarded_catalogs & volume_bit(volume);
         pthread_mutex_init(&volume->mutex, NULL);
         clock_condition_init(&volume->work_came);
         clock_condition_init(&volume->progressed);
@@ -144,6 +145,7 @@ void catalog_discard(struct catalog *catalog, unsigned disk)
         AUTO_LOCK(&volume->mutex);
 
         volume->discarded = true;
+        volume->counters->discarded_catalogs |= volume_bit(volume);
         volume->hurried = true;
         pthread_cond_signal(&volume->work_came);
 }

@@ -46,6 +46,13 @@ void volume_path(const struct volume *volume, char path[VOLUME_PATH_BYTES])
                  folder_fd(volume));
 }
 
+uint64_t volume_bit(const struct volume *volume)
+{
+        _Static_assert(SETTINGS_MAX_DISKS <= 64, "a disk needs a bit");
+
+        return UINT64_C(1) << volume->disk;
+}
+
 static uint64_t allocated_bytes(const struct volume *volume, const char *name)
 {
         struct stat status;
@@ -118,6 +125,7 @@ static int remove_if_condemned(struct volume *volume)
         AUTO_LOCK(&volume->mutex);
         volume->damaged = false;
         volume->discarded = false;
+        volume->counters->discarded_catalogs &= ~volume_bit(volume);
         return 0;
 }
 
@@ -182,10 +190,11 @@ static int try_to_prepare(struct volume *volume)
 
 int volume_prepare(struct volume *volume)
 {
-        /* The disk works, and a discard that waited for the next worker would be forgotten. */
-        if (store_is_suspended(volume->store) && folder_fd(volume) >= 0)
-                (void)remove_if_condemned(volume);
         if (store_disk_state(volume->store, volume->disk) == DISK_FAILED || folder_fd(volume) < 0) {
+                /* The disk may take a removal all the same, and an unmount forgets the discard. */
+                if ((volume->counters->discarded_catalogs & volume_bit(volume)) &&
+                    folder_fd(volume) >= 0 && !store_is_stalled(volume->store, volume->disk))
+                        (void)remove_if_condemned(volume);
                 volume_close(volume);
                 return -ENODEV;
         }

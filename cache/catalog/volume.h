@@ -66,6 +66,7 @@ void volume_tidy(struct volume *volume, bool closing);
 void volume_close(struct volume *volume);
 /* These run on any thread. */
 void volume_path(const struct volume *volume, char path[VOLUME_PATH_BYTES]);
+uint64_t volume_bit(const struct volume *volume); /* in counters->discarded_catalogs */
 void volume_report_damage(struct volume *volume);
 
 /* writer.c */

@@ -36,7 +36,8 @@ void catalog_define(struct catalog *catalog, unsigned disk, const char *schema);
  * gone. It is 0 at first, unless that happened while opening. Never blocks. */
 uint64_t catalog_losses(struct catalog *catalog, unsigned disk);
 /* Gives up all that the disk's database holds, for a user that could not record a removal.
- * Queries fail from now until it is empty, and catalog_losses() rises. Never blocks. */
+ * Queries fail from now until it is empty, and catalog_losses() rises. That holds for later workers
+ * too, but not beyond the mount. Never blocks. */
 void catalog_discard(struct catalog *catalog, unsigned disk);
 
 struct catalog_job {

@@ -28,6 +28,9 @@ enum counter {
 
 struct counters {
         _Atomic uint64_t values[COUNTER_ROOM];
+        /* A bit for each disk whose catalog is discarded but not yet removed. A failed disk cannot
+         * tell the next worker so. */
+        _Atomic uint64_t discarded_catalogs;
         struct latency latencies[LATENCY_KIND_ROOM];
 };
 

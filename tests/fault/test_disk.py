@@ -223,3 +223,21 @@ def test_a_disk_timeout_out_of_range_is_refused(workspace, plain_source, value):
     arguments = [plain_source.path, workspace.folder("mount"), "--cache", workspace.folder("cache")]
     done = emberfs("mount", *arguments, "--disk-timeout", value, expect=None)
     assert_refused(done, "--disk-timeout", "100ms to 1h")
+
+
+def test_a_change_that_a_failed_disk_missed_is_not_forgotten_with_the_worker(source, mount, disk):
+    expected = dataset(source, "warm")
+    cold = dataset(source, "cold")
+    mounted = mount_impatiently(mount, source, disk, "--revalidate", "never")
+    mounted.warm("warm")
+    with disk.control.failing(errno.EIO):
+        read_until_state(mounted, "cold", cold, "failed")
+        (mounted / "warm/small-0").write_bytes(b"changed")
+        (mounted / "warm/small-1").unlink()
+        mounted.kill_worker()
+    expected["small-0"] = b"changed"
+    del expected["small-1"]
+
+    wait_until(lambda: disk_state(mounted) == "ok", "a sound disk", mounted.stats)
+    mounted.remount()
+    read_anew(mounted / "warm", expected)
