@@ -101,6 +101,10 @@ static int64_t do_chores(struct governor *governor)
         AUTO_LOCK(&governor->change_lock);
         int64_t next_ns = pins_end_leases(governor);
 
+        if (atomic_exchange(&governor->review_wanted, false)) {
+                reclassify_mark(governor);
+                governor->unfinished = true;
+        }
         if (governor->unfinished)
                 reclassify_finish(governor);
         return MIN(next_ns - clock_wall_ns(), LONGEST_SLEEP_NS);
@@ -117,11 +121,19 @@ static void *run_timer(void *argument)
                 int64_t end_ns = clock_monotonic_ns() + sleep_ns;
                 AUTO_LOCK(&governor->timer_lock);
 
-                if (!governor->pins_changed && !governor->closing)
+                if (!governor->pins_changed && !governor->review_wanted && !governor->closing)
                         clock_condition_wait(&governor->timer_woken, &governor->timer_lock, end_ns);
                 governor->pins_changed = false;
         }
         return NULL;
+}
+
+void governor_review_later(struct governor *governor)
+{
+        AUTO_LOCK(&governor->timer_lock);
+
+        governor->review_wanted = true;
+        pthread_cond_signal(&governor->timer_woken);
 }
 
 int governor_start(struct governor *governor, void (*distrust)(void *context), void *context)

@@ -34,6 +34,7 @@ struct governor {
         pthread_mutex_t timer_lock;
         pthread_cond_t timer_woken;
         bool pins_changed; /* under timer_lock */
+        atomic_bool review_wanted;
         atomic_bool closing;
         bool has_timer;
         pthread_t timer;

@@ -22,6 +22,7 @@ struct keeping {
         struct draft *draft;
         struct version version;
         int64_t allowance_ns;
+        bool pinned; /* by the decision at the first write */
 };
 
 /* Calls that overlap reach the source in an unknown order. */
@@ -81,6 +82,7 @@ static struct keeping *begin(struct call *call)
                 return NULL;
         keeping->version = version_of(&status);
         keeping->allowance_ns = CHECK_ALLOWANCE_NS;
+        keeping->pinned = treatment.pinned;
         keeping->busy = true;
         keeping->draft = draft_begin(cache->copies, &treatment, call->caller.uid);
         return keeping->draft ? take_pointer(&keeping) : NULL;
@@ -173,6 +175,15 @@ static bool has_other_writer(struct filesystem *filesystem, struct handle *handl
         return false;
 }
 
+/* An unpin or a rename during the write has found no copy to release. */
+static bool is_pinned_now(struct filesystem *filesystem, struct handle *handle, const char *path)
+{
+        struct stat status = handle->record->status;
+
+        status.st_size = (off_t)handle->keeping->version.size_bytes;
+        return governor_decide(filesystem->cache->governor, &handle->opener, path, &status).pinned;
+}
+
 void keeping_publish(struct filesystem *filesystem, struct handle *handle)
 {
         struct keeping *keeping = handle->keeping;
@@ -191,8 +202,11 @@ void keeping_publish(struct filesystem *filesystem, struct handle *handle)
                        keeping->version.ctime_ns % (10 * MILLISECOND_NS) != 0 &&
                        !has_other_writer(filesystem, handle, file);
 
-        if (is_sure && route_begin(&route, filesystem, file, NULL) == 0 && !route.dead)
-                draft_end(take_pointer(&keeping->draft), &keeping->version, route.path);
+        if (!is_sure || route_begin(&route, filesystem, file, NULL) < 0 || route.dead)
+                return;
+        draft_end(take_pointer(&keeping->draft), &keeping->version, route.path);
+        if (keeping->pinned && !is_pinned_now(filesystem, handle, route.path))
+                governor_review_later(filesystem->cache->governor);
 }
 
 void keeping_discard(struct filesystem *filesystem, struct handle *handle)

@@ -119,3 +119,14 @@ def test_a_file_too_large_to_keep_is_written_and_gives_its_room_back(source, mou
     sequentially(mounted / "b.pt")
     assert_same((mounted / "b.pt").read_bytes(), DATA)
     assert source.control.read_bytes == 0
+
+
+def test_a_pin_that_ends_during_the_write_does_not_hold_the_file(source, mounted):
+    (mounted / "run").mkdir()
+    mounted.cli("pin", mounted / "run")
+    with open(mounted / "run/model.pt", "wb", buffering=0) as file:
+        file.write(DATA)
+        mounted.cli("unpin", mounted / "run")
+    # The open waits until the file is kept or given up, and never unpins.
+    assert_same((mounted / "run/model.pt").read_bytes(), DATA)
+    mounted.wait_for_stats(pinned_bytes=0)
