@@ -173,6 +173,7 @@ static int set_size_and_times(struct call *call, struct source_target target,
                 if (fields & SET_TIMES)
                         r = set_times(call, target, status, fields);
         }
+        modification_finish(call);
         count_writer(call, false);
         return r;
 }

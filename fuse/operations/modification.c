@@ -1,19 +1,30 @@
 #include "modification.h"
 
 #include "base/log.h"
+#include "base/table.h"
 #include "keeping.h"
 #include "notify.h"
 #include "origin.h"
 #include "release.h"
 
-void modification_prepare(struct call *call, const struct stat *status)
+/* A write that comes while the version is being asked for clears this, and so voids the answer. */
+#define STAMP_AWAITED 1
+
+static void catch_up_mirrors(struct call *call);
+
+static uint32_t stamp_of(const struct stat *status)
+{
+        struct version version = version_of(status);
+        uint32_t stamp =
+                (uint32_t)hash_number(hash_number(version.size_bytes) + (uint64_t)version.mtime_ns);
+
+        return MAX(stamp, STAMP_AWAITED + 1);
+}
+
+static void mark_holders(struct call *call, const struct stat *status)
 {
         struct tables *tables = call->tables;
         struct version current = version_of(status);
-
-        /* From here on, only a descriptor tells this file from a later one with its number. */
-        origin_anchor(call->filesystem, call->file);
-        copies_retire(call->filesystem->copies, call->file->inode);
 
         AUTO_LOCK_TABLES(call->filesystem);
         for (struct node *node = node_at(tables, call->file->first_node); node;
@@ -27,6 +38,8 @@ void modification_prepare(struct call *call, const struct stat *status)
                 if (!version_same_but_ctime(&held, &current))
                         continue;
                 each->record->flags |= HANDLE_BYPASS;
+                if (each->record->backing_id && !(each->node->flags & NODE_MIRRORED))
+                        each->node->mirror_stamp = stamp_of(status);
                 each->node->flags |= each->record->backing_id ? NODE_MIRRORED : NODE_WRITTEN;
         }
         /* These share the page cache that is about to change. */
@@ -36,14 +49,25 @@ void modification_prepare(struct call *call, const struct stat *status)
                         each->record->flags |= HANDLE_BYPASS;
 }
 
+void modification_prepare(struct call *call, const struct stat *status)
+{
+        /* From here on, only a descriptor tells this file from a later one with its number. */
+        origin_anchor(call->filesystem, call->file);
+        copies_retire(call->filesystem->copies, call->file->inode);
+        mark_holders(call, status);
+        catch_up_mirrors(call);
+}
+
 void modification_prepare_handle(struct call *call, struct handle *handle)
 {
         pthread_mutex_lock(&call->tables->mutex);
         bool prepared = handle->has_modified;
         call->node->flags |= NODE_WRITTEN;
         pthread_mutex_unlock(&call->tables->mutex);
-        if (prepared)
+        if (prepared) {
+                catch_up_mirrors(call);
                 return;
+        }
 
         modification_prepare(call, &handle->record->status);
         AUTO_LOCK_TABLES(call->filesystem);
@@ -84,12 +108,17 @@ static void visit_holders(struct call *call, bool skip_own,
         }
 }
 
-static void report(int error)
+/* A mirror that has missed a change gets no later one, which could leave zeros in between. */
+static void give_up_on_error(struct call *call, fuse_ino_t id, int error)
 {
-        if (error < 0)
-                log_warning("cannot repeat a write in a cache file: %s; those who hold the file by "
-                            "passthrough must open it again to see the change",
-                            error_text(error));
+        if (error >= 0)
+                return;
+        log_warning("cannot repeat a write in a cache file: %s; those who hold the file by "
+                    "passthrough must open it again to see the change",
+                    error_text(error));
+
+        AUTO_LOCK_TABLES(call->filesystem);
+        node_at(call->tables, (uint32_t)id)->flags &= ~(uint32_t)NODE_MIRRORED;
 }
 
 static struct copy *mirror_of(const struct handle *holder)
@@ -125,10 +154,13 @@ static void repeat(struct call *call, fuse_ino_t id, struct handle *holder, cons
                              change->resized ? 0 : change->length);
                 return;
         }
+
+        int r = 0;
         if (change->length)
-                report(copy_mirror_write(mirror, change->data, change->length, change->offset));
-        if (change->resized)
-                report(copy_mirror_truncate(mirror, change->size_bytes));
+                r = copy_mirror_write(mirror, change->data, change->length, change->offset);
+        if (r == 0 && change->resized)
+                r = copy_mirror_truncate(mirror, change->size_bytes);
+        give_up_on_error(call, id, r);
         announce_end(call, id, holder, change);
         notify_attributes(call->filesystem, id);
 }
@@ -144,6 +176,9 @@ void modification_spread(struct call *call, const struct modification *modificat
         else if (modification->data)
                 node->size_bytes =
                         MAX(node->size_bytes, modification->offset + modification->length);
+        for (struct node *each = node_at(call->tables, call->file->first_node); each;
+             each = node_at(call->tables, each->record.next))
+                each->mirror_stamp = 0;
         struct handle *first = node_first_handle(call->tables, node);
         bool own_pages_stale = modification->past_page_cache && first && first->next;
         pthread_mutex_unlock(&call->tables->mutex);
@@ -184,7 +219,7 @@ static void restore(struct call *call, fuse_ino_t id, struct handle *holder, con
                         r = source_file_reopen((struct source_file *)context, &daemon, O_RDONLY,
                                                &readable);
                 caller_clear(&daemon);
-                report(r < 0 ? r : refill(mirror, readable));
+                give_up_on_error(call, id, r < 0 ? r : refill(mirror, readable));
         }
         notify_pages(call->filesystem, id, 0, 0);
 }
@@ -193,6 +228,64 @@ void modification_take_back(struct call *call, struct source_file *file)
 {
         keeping_spoil(call, NULL);
         visit_holders(call, false, restore, file);
+}
+
+/* Returns the node's stamp as it was, and sets it if it was the expected one. */
+static uint32_t swap_stamp(struct call *call, fuse_ino_t id, uint32_t expected, uint32_t stamp)
+{
+        AUTO_LOCK_TABLES(call->filesystem);
+        struct node *node = node_at(call->tables, (uint32_t)id);
+        uint32_t before = node->mirror_stamp;
+
+        if (before == expected)
+                node->mirror_stamp = stamp;
+        return before;
+}
+
+static void stamp_mirror(struct call *call, fuse_ino_t id, struct handle *holder,
+                         const void *context)
+{
+        AUTO_SOURCE_FILE struct source_file *file = NULL;
+        struct stat status;
+
+        if (!mirror_of(holder) || swap_stamp(call, id, 0, STAMP_AWAITED) != 0)
+                return;
+
+        bool known = origin_get(call->filesystem, holder, false, &file) == 0 &&
+                     source_file_stat(file, &status) == 0;
+        swap_stamp(call, id, STAMP_AWAITED, known ? stamp_of(&status) : 0);
+}
+
+void modification_finish(struct call *call)
+{
+        if (modification_has_mirrors(call))
+                visit_holders(call, true, stamp_mirror, NULL);
+}
+
+/* If another node has written since we last did, our change alone would make the mirror a blend. */
+static void catch_up(struct call *call, fuse_ino_t id, struct handle *holder, const void *context)
+{
+        struct copy *mirror = mirror_of(holder);
+        uint32_t stamp = mirror ? swap_stamp(call, id, STAMP_AWAITED, 0) : 0;
+        AUTO_SOURCE_FILE struct source_file *file = NULL;
+        struct stat status;
+
+        if (stamp <= STAMP_AWAITED)
+                return;
+        if (origin_get(call->filesystem, holder, false, &file) == 0 &&
+            source_file_stat(file, &status) == 0 && stamp_of(&status) != stamp) {
+                give_up_on_error(call, id, refill(mirror, file));
+                announce_end(call, id, holder,
+                             &(struct modification){.resized = true,
+                                                    .size_bytes = (uint64_t)status.st_size});
+        }
+        swap_stamp(call, id, stamp, 0);
+}
+
+static void catch_up_mirrors(struct call *call)
+{
+        if (modification_has_mirrors(call))
+                visit_holders(call, true, catch_up, NULL);
 }
 
 bool modification_has_mirrors(struct call *call)

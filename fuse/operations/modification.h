@@ -15,10 +15,13 @@ struct modification {
 
 /* Before the first change by a handle, or one by name. status is the file's until now. */
 void modification_prepare(struct call *call, const struct stat *status);
-/* The same for the call's handle, once. */
+/* Before each change by the call's handle. */
 void modification_prepare_handle(struct call *call, struct handle *handle);
 /* After the source has made it. */
 void modification_spread(struct call *call, const struct modification *modification);
+/* After a close, or a change by name: whatever the source shows differently later is another
+ * node's work. */
+void modification_finish(struct call *call);
 /* The source has refused, at fsync or close, bytes that it had taken. */
 void modification_take_back(struct call *call, struct source_file *file);
 /* Whether anyone holds the call's file by passthrough. */

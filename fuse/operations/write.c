@@ -199,6 +199,8 @@ static int flush_file(struct call *call, uint64_t lock_owner)
                 modification_take_back(call, file);
         else
                 keeping_after_flush(call, written_ns);
+        if (file)
+                modification_finish(call);
         /* Only now, so that the next holder of a lock finds the data on the source. */
         locks_release_owner(call, lock_owner);
         return r;

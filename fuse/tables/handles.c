@@ -154,8 +154,10 @@ bool handle_take_off(struct tables *tables, struct handle *handle)
                 moves_note_write(tables, handle->record->status.st_ino);
 
         bool last = !node->first_handle;
-        if (last)
+        if (last) {
                 node->flags &= ~(uint32_t)NODE_MIRRORED;
+                node->mirror_stamp = 0;
+        }
         node_collect(tables, node);
         return last;
 }

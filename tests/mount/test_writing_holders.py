@@ -61,6 +61,24 @@ def test_a_holder_follows_one_writer_after_another(source, mount):
     assert_contents(backing.read_bytes(), "file", 4 * SIZE, 4)
 
 
+@pytest.mark.parametrize("last_change", ["write", "truncate"])
+def test_a_holder_gets_no_blend_if_another_node_writes_between_two_writers(
+    source, mount, passthrough, last_change
+):
+    if not passthrough:
+        pytest.skip("only a passthrough holder has a file of its own that writes are repeated in")
+    backing = source.write("file", SIZE)
+    path = mount(source).warm("file")
+    with open(path, "rb") as holder:
+        write_at(path, 0, b"first")
+        write_at(source.path / "file", 0, contents("file", 2 * SIZE, 2))
+        if last_change == "write":
+            write_at(path, 10, b"second")
+        else:
+            os.truncate(path, SIZE + 1)
+        assert_same(read_held(holder), backing.read_bytes())
+
+
 @pytest.mark.parametrize("loss", ["unlink", "rename-over", "rename-parent", "remove-parent"])
 @pytest.mark.parametrize("state", ["cold", "warm"])
 def test_open_files_outlive_their_name(source, mount, state, loss):
