@@ -25,6 +25,7 @@ struct entry {
         uid_t uid;
         bool pending;
         bool overdue;
+        bool is_doubtful; /* The job may be that of an earlier thread with this id. */
         int64_t asked_ns;
         int64_t used_ns;
         struct job job;
@@ -79,7 +80,7 @@ static void answer(struct task *task)
         entry->job = job;
         if (entry->overdue)
                 group->jobs->overdue_count--;
-        entry->pending = entry->overdue = false;
+        entry->pending = entry->overdue = entry->is_doubtful = false;
         pthread_cond_broadcast(&group->answered);
 }
 
@@ -137,13 +138,13 @@ struct job jobs_find(struct jobs *jobs, const struct caller *caller)
         if (!entry)
                 return (struct job){0};
 
-        bool has_paused = now_ns - entry->used_ns >= FRESH_NS;
+        entry->is_doubtful |= now_ns - entry->used_ns >= FRESH_NS;
         entry->used_ns = now_ns;
         if (!entry->pending && now_ns - entry->asked_ns >= FRESH_NS) {
                 entry->asked_ns = now_ns;
                 entry->pending = pool_submit(jobs->pool, &entry->task) == 0;
         }
-        if (has_paused)
+        if (entry->is_doubtful)
                 await_answer(group, entry, caller);
         return is_for(entry, caller) ? entry->job : (struct job){0};
 }

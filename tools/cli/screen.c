@@ -71,7 +71,7 @@ void screen_begin(struct screen *screen)
 static int measure(const struct screen *screen, const char *text, size_t *length)
 {
         mbstate_t state = {0};
-        wchar_t character;
+        wchar_t character = 0;
 
         *length = 1;
         if (*text >= ' ' && *text <= '~')
