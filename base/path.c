@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/table.h"
+
 static bool part_is_valid(const char *part, size_t length)
 {
         return length > 2 || strspn(part, ".") < length;
@@ -64,4 +66,9 @@ int path_join(char joined[PATH_BYTES], const char *folder, const char *name)
         memmove(joined, folder, folder_length);
         joined[folder_length] = '/';
         return 0;
+}
+
+bool path_is_in_shard(const char *path, uint32_t index, uint32_t count)
+{
+        return count == 0 || hash_bytes(path, strlen(path), 0) % count == index;
 }

@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #define LEAST_COST_BYTES (32 * KIB) /* Bounds the backlog of tiny files too. */
+#define YIELDING_BYTES (2 * MIB)    /* What preloads may have in flight while a job has any. */
 #define RETIRED_PATIENCE_NS (30 * SECOND_NS)
 
 /* Speculation and preload leave room for readers. */
@@ -45,6 +46,9 @@ int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose,
                 return -ENOSPC;
         if (copies->flight_bytes + cost_of(length) > flight_limit_bytes[purpose])
                 return -EAGAIN;
+        if (purpose == FILL_PRELOAD && copies->flight_bytes > copies->preload_flight_bytes &&
+            copies->preload_flight_bytes + cost_of(length) > YIELDING_BYTES)
+                return -EAGAIN;
         if (!room_admits(copy, index, wanted_since_ms))
                 return -ENOSPC;
 
@@ -69,6 +73,8 @@ int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose,
         clock_condition_init(&fill->advanced);
         table_insert(&copies->fills, &fill->entry, hash_of(copy, index));
         copies->flight_bytes += cost_of(length);
+        fill->is_preload = purpose == FILL_PRELOAD;
+        copies->preload_flight_bytes += fill->is_preload ? cost_of(length) : 0;
         copy_shelf(copy)->pending_bytes += extent_footprint(copy, index);
         *begun = take_pointer(&fill);
         return 0;
@@ -101,6 +107,7 @@ void fill_end(struct fill *fill, int error)
         table_remove(&copies->fills, &fill->entry);
         eviction_expect(fill->group, -(int64_t)fill->length);
         copies->flight_bytes -= cost_of(fill->length);
+        copies->preload_flight_bytes -= fill->is_preload ? cost_of(fill->length) : 0;
         copy_shelf(copy)->pending_bytes -= extent_footprint(copy, fill->index);
         pthread_cond_broadcast(&fill->advanced);
         pthread_cond_broadcast(&copies->changed);

@@ -9,7 +9,8 @@
  *     the check fails, the extent's generation tells eviction from damage.
  * E4: a copy holds bytes of one version, which the source still had after they were read.
  * E5: the store is charged for exactly the extents that are not EXTENT_ABSENT, and for grown_mib.
- * E6: an extent is in the eviction order if it is stored, and held there while its copy is lent.
+ * E6: an extent is in the eviction order if it is stored, and held there while its copy is lent
+ *     or kept.
  * E7: a doomed copy counts as empty. Its disk's reclaimer unlinks the file once no loan is left,
  *     and the copy may then fill again under a new id. One that is doomed and lent is retired.
  * E8: a batch of catalog changes is built and submitted in one hold of the mutex, so the catalog
@@ -40,6 +41,7 @@
 #define SIGHTING_SLOTS 4096
 #define SPARE_BUFFERS 16
 #define MAX_VICTIMS 256
+#define MAX_KEEPS 127
 
 enum extent_state {
         EXTENT_ABSENT,
@@ -88,7 +90,8 @@ struct copy {
         bool busy : 1;
         bool ever_lent : 1;
         bool verifying : 1;
-        bool unsaved : 1; /* Marks it while a batch is built. */
+        bool unsaved : 1;  /* Marks it while a batch is built. */
+        uint8_t keeps : 7; /* See copy_keep(). */
         uint8_t fetched_count;
         struct extent extents[];
 };
@@ -137,6 +140,7 @@ struct fill {
         uint32_t index;
         unsigned references;
         enum fill_state state;
+        bool is_preload;
         bool readable; /* data is good, and no longer changes */
         int error;     /* Once ended: why it was not kept. */
 };
@@ -227,6 +231,8 @@ struct copies {
         struct table fills;
         LIST_HEAD(, fill) holding_fills;
         uint64_t flight_bytes;
+        uint64_t preload_flight_bytes; /* Part of the above. */
+        LIST_HEAD(, reservation) reservations;
         unsigned writing_count;
         bool congested; /* A reader waited in vain, and no write has ended since. */
         struct table sums;

@@ -4,14 +4,15 @@
 static void take_loan(struct copy *copy)
 {
         copy_hold(copy);
-        if (copy->loans++ == 0)
+        if (copy->loans++ == 0 && copy->keeps == 0)
                 order_apply(copy, eviction_hold);
 }
 
 static void end_loan(struct copy *copy)
 {
         if (--copy->loans == 0) {
-                order_apply(copy, eviction_let_go);
+                if (copy->keeps == 0)
+                        order_apply(copy, eviction_let_go);
                 if (copy->doomed)
                         reclaim_queue(copy);
         }

@@ -10,6 +10,8 @@ void order_add(struct copy *copy, uint32_t index, uint64_t read_ms)
 {
         eviction_add(copy->group, copy->disk, &copy->extents[index].item,
                      extent_length(copy, index), read_ms);
+        if (copy->keeps > 0)
+                eviction_hold(copy->copies->order, &copy->extents[index].item, read_ms);
 }
 
 void order_remove(struct copy *copy, uint32_t index)

@@ -7,7 +7,9 @@ struct preload {
         struct copy *copy;
         struct source_file *file;
         bool (*progress)(void *context, uint64_t bytes);
+        bool (*pace)(void *context, uint64_t bytes);
         void *context;
+        uint32_t paced_count; /* The extents before this one have had their turn. */
         struct fill *window[WINDOW_EXTENTS];
         unsigned begun_count;
         unsigned ended_count;
@@ -31,11 +33,35 @@ static int finish_oldest(struct preload *preload)
         return proceed ? 0 : -ECANCELED;
 }
 
+/* Waits, and then the extent may have been stored meanwhile. */
+static int await_turn(struct preload *preload, uint32_t index)
+{
+        struct copy *copy = preload->copy;
+        size_t length = extent_length(copy, index);
+        int error = 0;
+
+        if (!preload->pace || index < preload->paced_count || extent_is_stored(copy, index))
+                return 0;
+        preload->paced_count = index + 1;
+        /* Or progress would lag by a whole window. Other files keep the source busy meanwhile. */
+        while (!error && preload->ended_count < preload->begun_count)
+                error = finish_oldest(preload);
+        if (error)
+                return error;
+        copies_unlock(copy->copies);
+        bool proceed = preload->pace(preload->context, length);
+        copies_lock(copy->copies);
+        return proceed ? 0 : -ECANCELED;
+}
+
 /* -EAGAIN until something in flight has ended. */
 static int request(struct preload *preload, uint32_t index)
 {
         struct copy *copy = preload->copy;
+        int error = await_turn(preload, index);
 
+        if (error)
+                return error;
         if (extent_is_stored(copy, index)) {
                 /* Keeps the rest of the file from displacing it. */
                 order_read(copy, index);
@@ -49,8 +75,7 @@ static int request(struct preload *preload, uint32_t index)
         if (fill) {
                 fill->references++;
         } else {
-                int error = fill_begin(copy, index, FILL_PRELOAD, EVICTION_AT_ONCE, &fill);
-
+                error = fill_begin(copy, index, FILL_PRELOAD, EVICTION_AT_ONCE, &fill);
                 if (error)
                         return error;
                 if (copy_extent_count(copy) > 1)
@@ -87,8 +112,15 @@ static int fill_missing(struct preload *preload)
 int copy_fill(struct copy *copy, struct source_file *file,
               bool (*progress)(void *context, uint64_t bytes), void *context)
 {
+        return copy_fill_paced(copy, file, NULL, progress, context);
+}
+
+int copy_fill_paced(struct copy *copy, struct source_file *file,
+                    bool (*pace)(void *context, uint64_t bytes),
+                    bool (*progress)(void *context, uint64_t bytes), void *context)
+{
         struct preload preload = {
-                .copy = copy, .file = file, .progress = progress, .context = context};
+                .copy = copy, .file = file, .pace = pace, .progress = progress, .context = context};
         AUTO_LOCK(&copy->copies->mutex);
         int error = fill_missing(&preload);
 

@@ -26,7 +26,8 @@ bool pin_selects_alike(const struct pin *pin, const struct pin *other)
 int pin_set_add(struct pin_set *set, const struct ledger_pin *row)
 {
         struct pin pin = {.row = *row,
-                          .list = row->files ? pin_list_create(row->files, row->files_bytes) : NULL};
+                          .list = row->files ? pin_list_create(row->files, row->files_bytes)
+                                             : NULL};
         int result = row->files && !pin.list ? -ENOMEM : pin_set_add_pin(set, &pin);
 
         pin_list_release(pin.list);

@@ -56,17 +56,18 @@ static struct pin_set *copy_without(const struct pin_set *pins, pin_test *goes, 
         AUTO_PIN_SET struct pin_set *rest = pin_set_create();
 
         for (size_t i = 0; rest && i < pins->count; i++)
-                if (!goes(context, &pins->pins[i]->row) &&
-                    pin_set_add(rest, &pins->pins[i]->row) < 0)
+                if (!goes(context, &pins->pins[i]->row) && pin_set_add_pin(rest, pins->pins[i]) < 0)
                         return NULL;
         return take_pointer(&rest);
 }
 
 static bool has_same_name(const void *context, const struct ledger_pin *pin)
 {
-        const struct ledger_pin *other = context;
+        const struct pin *named = context;
+        const struct ledger_pin *other = &named->row;
 
-        return pin->owner_uid == other->owner_uid && strcmp(pin->path, other->path) == 0 &&
+        return pin_selects_alike(named, CONTAINER_OF(pin, struct pin, row)) &&
+               pin->owner_uid == other->owner_uid && strcmp(pin->path, other->path) == 0 &&
                strcmp(pin->job ? pin->job : "", other->job ? other->job : "") == 0;
 }
 
@@ -105,9 +106,15 @@ static int check_room(struct governor *governor, const struct ledger_pin *pin,
 
 int governor_pin(struct governor *governor, const struct ledger_pin *pin, struct failure *failure)
 {
+        AUTO_PIN_SET struct pin_set *alone = pin_set_create();
+
+        if (!alone || pin_set_add(alone, pin) < 0)
+                return out_of_memory(failure);
+
         AUTO_LOCK(&governor->change_lock);
+        const struct pin *added = alone->pins[0];
         const struct pin_set *live = governor->pins;
-        AUTO_PIN_SET struct pin_set *pins = copy_without(live, has_same_name, pin);
+        AUTO_PIN_SET struct pin_set *pins = copy_without(live, has_same_name, added);
 
         if (!pins)
                 return out_of_memory(failure);
@@ -115,14 +122,14 @@ int governor_pin(struct governor *governor, const struct ledger_pin *pin, struct
         int result = check_count(pins, pin->owner_uid, failure);
         if (result < 0)
                 return result;
-        if (pin_set_add(pins, pin) < 0)
+        if (pin_set_add_pin(pins, added) < 0)
                 return out_of_memory(failure);
 
         struct ledger_pin *row = &pins->pins[pins->count - 1]->row;
         uint64_t renewed_id = 0;
         row->id = 0;
         for (size_t i = 0; i < live->count; i++)
-                if (has_same_name(pin, &live->pins[i]->row))
+                if (has_same_name(added, &live->pins[i]->row))
                         renewed_id = live->pins[i]->row.id;
         result = check_room(governor, row, pin_set_reserved_bytes(live),
                             pin_set_reserved_bytes(pins), failure);
@@ -130,11 +137,13 @@ int governor_pin(struct governor *governor, const struct ledger_pin *pin, struct
                 return result;
 
         reclassify_mark(governor);
+        row->files = pin->files;
         result =
                 ledger_change_pins(governor->ledger, row, 1, &renewed_id, renewed_id != 0, failure);
+        row->files = NULL;
         if (result == 0) {
                 publish(governor, &pins);
-                reclassify_tree(governor, pin->path);
+                reclassify_tree(governor, pin_scope(added));
         }
         reclassify_finish(governor);
         return result;
@@ -165,7 +174,7 @@ static int remove_pins(struct governor *governor, pin_test *goes, const void *co
                         reclassify_tree(governor, "/");
                 for (size_t i = 0; count <= MAX_SEPARATE_PASSES && i < before->count; i++)
                         if (goes(context, &before->pins[i]->row))
-                                reclassify_tree(governor, before->pins[i]->row.path);
+                                reclassify_tree(governor, pin_scope(before->pins[i]));
         }
         reclassify_finish(governor);
         return result < 0 ? result : (int)count;
@@ -229,4 +238,11 @@ int governor_visit_pins(struct governor *governor,
         for (size_t i = 0; result == 0 && i < pins->count; i++)
                 result = visit(context, &pins->pins[i]->row);
         return result;
+}
+
+uint64_t governor_reserved_bytes(struct governor *governor)
+{
+        AUTO_PIN_SET struct pin_set *pins = governor_pins(governor);
+
+        return pin_set_reserved_bytes(pins);
 }

@@ -202,7 +202,8 @@ static bool renews(const struct request *request, unsigned flags)
 
 /* Asks the source, and records the answer if it can. A contradiction spends the ticket, so that
  * takes a second call. */
-static int renew(struct request *request, struct listing *listing, bool *kept)
+static int renew(struct request *request, struct listing *listing, struct attributes *attributes,
+                 bool *kept)
 {
         int result = START_OVER;
 
@@ -214,6 +215,8 @@ static int renew(struct request *request, struct listing *listing, bool *kept)
                                  : direct_stat(request);
                 if (result < 0)
                         return result;
+                if (attributes)
+                        direct_attributes(request, attributes);
                 result = walk_keep(request, &record);
                 *kept = result == 0 && !record->outdated;
                 if (result == 0 && listing) {
@@ -258,16 +261,19 @@ int metadata_stat(struct metadata *metadata, struct caller *caller, const char *
 
         if (flags == 0 && pass_through(&request, attributes))
                 return 0;
-        if (renews(&request, flags))
-                result = renew(&request, NULL, &kept);
-        else
+        if (renews(&request, flags)) {
+                result = renew(&request, NULL, attributes, &kept);
+                if (result == 0)
+                        attributes->trusted = kept && request.trust_ns > 0;
+        } else {
                 result = (int)from_records(&request, answer_access,
                                            &(struct question){.attributes = attributes});
-        if (result == ASK_SOURCE || (result == 0 && renews(&request, flags))) {
+        }
+        if (result == ASK_SOURCE) {
                 result = direct_stat(&request);
                 if (result == 0) {
                         direct_attributes(&request, attributes);
-                        attributes->trusted = kept && request.trust_ns > 0;
+                        attributes->trusted = false;
                 }
         }
         if (result == 0)
@@ -303,7 +309,7 @@ int metadata_list(struct metadata *metadata, struct caller *caller, const char *
         struct request request = start(metadata, caller, path);
         const struct question question = {.listing = listing, .status = &request.status};
         bool kept;
-        int result = renews(&request, flags) ? renew(&request, listing, &kept)
+        int result = renews(&request, flags) ? renew(&request, listing, NULL, &kept)
                                              : (int)from_records(&request, answer_list, &question);
 
         if (result == ASK_SOURCE)
@@ -323,7 +329,7 @@ int metadata_readlink(struct metadata *metadata, struct caller *caller, const ch
 {
         struct request request = start(metadata, caller, path);
         bool kept;
-        int result = renews(&request, flags) ? renew(&request, NULL, &kept) : 0;
+        int result = renews(&request, flags) ? renew(&request, NULL, NULL, &kept) : 0;
 
         if (result < 0)
                 return result;

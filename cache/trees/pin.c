@@ -55,7 +55,10 @@ static int measure_file(struct visit *visit)
         struct measure *measure = visit->context;
         const struct stat *status = &visit->attributes.status;
 
-        if (measure->counted && path_is_within(visit->path, measure->counted))
+        if (measure->counted &&
+            (path_is_within(visit->path, measure->counted) ||
+             !(governor_pin_holders(visit->cache->governor, visit->path, visit->caller->uid) &
+               PINNED_BY_USER)))
                 return 0;
 
         int result = visit_check_readable(visit);
@@ -124,6 +127,13 @@ static int check_quotas(struct measure *measure, struct failure *failure)
         return result;
 }
 
+int pin_refuse_unreadable(struct failure *failure)
+{
+        return failure_set(
+                failure, -EACCES,
+                "not pinned, since you cannot read all of it; pin the parts that you can");
+}
+
 int trees_pin(struct cache *cache, const struct tree_request *request, struct tree_figures *figures)
 {
         struct measure measure = {
@@ -137,9 +147,7 @@ int trees_pin(struct cache *cache, const struct tree_request *request, struct tr
 
         /* The pin would cover what was not measured, too. */
         if (result == 0 && figures->failures > failures)
-                result = failure_set(request->failure, -EACCES,
-                                     "not pinned, since you cannot read all of it; pin the parts "
-                                     "that you can");
+                result = pin_refuse_unreadable(request->failure);
         if (result == 0)
                 result = check_quotas(&measure, request->failure);
         pthread_mutex_destroy(&measure.lock);

@@ -33,6 +33,7 @@ struct walk {
         pthread_cond_t changed;
         TAILQ_HEAD(, folder) folders;
         size_t folder_count;
+        size_t begun_items;
         unsigned visiting;
         unsigned thread_count; /* besides the one that began the walk */
         pthread_t threads[MAX_THREADS];
@@ -43,13 +44,14 @@ bool walk_is_cancelled(const struct walk *walk)
         return walk->request->cancelled && *walk->request->cancelled;
 }
 
-static void report_failure(struct walk *walk, const char *path, int error)
+void visit_fail(struct visit *visit, int error)
 {
+        struct walk *walk = visit->walk;
         AUTO_LOCK(&walk->callback_lock);
 
         walk->figures->failures++;
         if (walk->request->failed)
-                walk->request->failed(walk->request->context, path, error);
+                walk->request->failed(walk->request->context, visit->path, error);
 }
 
 int visit_check_readable(struct visit *visit)
@@ -122,14 +124,19 @@ static int look_up(struct visit *visit)
                              visit->walk->plan->metadata_flags, &visit->attributes);
 }
 
-static int visit_by_type(struct visit *visit)
+int visit_by_type(struct visit *visit)
 {
         const struct walk_plan *plan = visit->walk->plan;
         mode_t mode = visit->attributes.status.st_mode;
         char text[PATH_BYTES];
 
-        if (S_ISDIR(mode))
-                return visit_folder(visit);
+        if (S_ISDIR(mode)) {
+                int wanted = plan->enter_folder ? plan->enter_folder(visit) : 1;
+
+                return wanted > 0 ? visit_folder(visit) : wanted;
+        }
+        if (S_ISLNK(mode) && plan->visit_link)
+                return plan->visit_link(visit);
         if (S_ISREG(mode))
                 return plan->visit_file(visit);
         /* The text is wanted only to have it recorded or corrected. */
@@ -143,7 +150,7 @@ static void conclude(struct visit *visit, int result)
 {
         /* A name that has gone since it was listed is no longer part of the tree. */
         if (result < 0 && result != -ENOENT && result != -ECANCELED)
-                report_failure(visit->walk, visit->path, result);
+                visit_fail(visit, result);
 }
 
 static void drop_first_folder(struct walk *walk)
@@ -190,14 +197,23 @@ static void add_thread_if_all_busy(struct walk *walk)
                 walk->thread_count++;
 }
 
-/* Ends this thread's visit, if it made one, and waits for the next (W1). */
-static bool next_visit(struct walk *walk, bool visited, char path[PATH_BYTES], int *result)
+/* Ends this thread's visit, if it made one, and waits for the next (W1). An empty path stands
+ * for *item. */
+static bool next_visit(struct walk *walk, bool visited, char path[PATH_BYTES], size_t *item,
+                       int *result)
 {
         AUTO_LOCK(&walk->lock);
 
         walk->visiting -= visited;
         while (!walk_is_cancelled(walk)) {
-                if (take_name(walk, path, result)) {
+                bool found = take_name(walk, path, result);
+
+                if (!found && walk->begun_items < walk->plan->item_count) {
+                        path[0] = '\0';
+                        *item = walk->begun_items++;
+                        found = true;
+                }
+                if (found) {
                         walk->visiting++;
                         add_thread_if_all_busy(walk);
                         return true;
@@ -225,11 +241,17 @@ static void *run_visitor(void *argument)
         struct walk *walk = argument;
         struct caller caller = *walk->request->caller; /* Its groups are loaded, so only read. */
         char path[PATH_BYTES];
-        int result;
+        size_t item = 0;
+        int result = 0;
 
-        for (bool visited = false; next_visit(walk, visited, path, &result); visited = true) {
+        for (bool visited = false; next_visit(walk, visited, path, &item, &result);
+             visited = true) {
                 struct visit visit = visit_for(walk, &caller, path);
 
+                if (!path[0]) {
+                        conclude(&visit, walk->plan->visit_item(&visit, item));
+                        continue;
+                }
                 if (result == 0)
                         result = look_up(&visit);
                 conclude(&visit, result < 0 ? result : visit_by_type(&visit));
@@ -258,11 +280,12 @@ int walk_tree(struct cache *cache, const struct tree_request *request, const str
         struct visit top = visit_for(&walk, request->caller, request->path);
         int result = caller_load_groups(request->caller);
 
-        if (result == 0)
+        if (result == 0 && !plan->visit_item)
                 result = look_up(&top);
         if (result < 0)
                 return result;
-        conclude(&top, visit_by_type(&top));
+        if (!plan->visit_item)
+                conclude(&top, visit_by_type(&top));
         run_visitor(&walk);
 
         for (unsigned i = 0; i < count_threads(&walk); i++)

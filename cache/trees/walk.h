@@ -21,6 +21,14 @@ struct walk_plan {
         unsigned metadata_flags;
         /* Called for each regular file, on many threads at once. An error counts as a failure. */
         int (*visit_file)(struct visit *visit);
+        /* May be NULL. The same for each symlink. */
+        int (*visit_link)(struct visit *visit);
+        /* May be NULL. Returns 1 to have the folder's names visited, and 0 to pass over them. */
+        int (*enter_folder)(struct visit *visit);
+        /* If not NULL, the walk starts from these items, not from the request's path. It sets the
+         * visit's path. */
+        int (*visit_item)(struct visit *visit, size_t index);
+        size_t item_count;
         void *context;
 };
 
@@ -28,6 +36,12 @@ struct walk_plan {
 int walk_tree(struct cache *cache, const struct tree_request *request, const struct walk_plan *plan,
               struct tree_figures *figures);
 bool walk_is_cancelled(const struct walk *walk);
+
+/* Goes on with a path whose attributes the visit has, as if the walk had come upon it. */
+int visit_by_type(struct visit *visit);
+void visit_fail(struct visit *visit, int error);
+/* For a pin that would cover files which could not be measured. */
+int pin_refuse_unreadable(struct failure *failure);
 
 /* Checks that the caller may read the file (T1), and brings its attributes up to that moment. */
 int visit_check_readable(struct visit *visit);

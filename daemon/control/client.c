@@ -77,6 +77,16 @@ void client_send(struct client *client, const char *key, json_t *body)
                 client_cancel(client);
 }
 
+void client_detach(struct client *client, json_t *result)
+{
+        AUTO_LOCK(&client->send_lock);
+
+        client->detached = true;
+        if (!send_message(client->fd, "result", result, true))
+                client->cancelled = true;
+        shutdown(client->fd, SHUT_RDWR);
+}
+
 json_t *client_figures(const struct client *client)
 {
         const struct tree_figures *figures = &client->figures;
@@ -98,7 +108,7 @@ void client_check(struct client *client)
 
         if (pthread_mutex_trylock(&client->send_lock) != 0)
                 return; /* The sender notices by itself that the client has left. */
-        if (poll(&state, 1, 0) > 0) {
+        if (!client->detached && poll(&state, 1, 0) > 0) {
                 /* A socket that polls as writable takes a line this short whole. */
                 if (state.revents == POLLOUT)
                         send_message(client->fd, "progress", client_figures(client), false);

@@ -10,15 +10,18 @@
 
 struct contract;
 struct filesystem;
+struct preloads;
 
 struct client {
         struct cache *cache;
         struct filesystem *filesystem;
         struct contract *contract;
+        struct preloads *preloads;
         struct caller caller;
         struct request request;
         struct tree_figures figures;
         atomic_bool cancelled;
+        atomic_bool detached;
         int fd;
         pthread_mutex_t send_lock;
 };
@@ -31,6 +34,8 @@ void client_send(struct client *client, const char *key, json_t *body);
 /* From the event loop: cancels the work if the client has left, else tells it the figures. */
 void client_check(struct client *client);
 void client_cancel(struct client *client);
+/* Answers now, and takes result. Unless that fails, the work goes on without the client. */
+void client_detach(struct client *client, json_t *result);
 /* Runs the request and sends its answer. */
 void client_answer(struct client *client);
 /* Sends an error without waiting, where nothing was sent before. */

@@ -2,3 +2,4 @@ daemon_sources += files('client.c', 'pin_requests.c', 'request.c', 'request_type
                         'stats.c', 'tree_requests.c')
 daemon_sources += files('rule_requests.c')
 daemon_sources += files('upgrade_requests.c', 'usage_requests.c')
+daemon_sources += files('preload_request.c', 'preloads.c')

@@ -53,12 +53,56 @@ static int parse_rule_field(const char *key, const json_t *value, struct request
                                    key);
 }
 
+/* Returns as parse_rule_field() does. */
+static int parse_preload_field(const char *key, const json_t *value, struct request *request,
+                               struct failure *failure)
+{
+        struct preload_fields *fields = &request->preload;
+        const struct {
+                const char *key;
+                enum request_field field;
+                bool *flag;
+                int64_t *number;
+                int64_t most;
+        } rows[] = {
+                {"names_bytes", REQUEST_PRELOAD, NULL, &fields->names_bytes,
+                 PROTOCOL_MAX_NAMES_BYTES},
+                {"shard_index", REQUEST_PRELOAD, NULL, &fields->shard_index, PROTOCOL_MAX_SHARDS},
+                {"shard_count", REQUEST_PRELOAD, NULL, &fields->shard_count, PROTOCOL_MAX_SHARDS},
+                {"rate_bytes", REQUEST_PRELOAD, NULL, &fields->rate_bytes, INT64_MAX},
+                {"is_list", REQUEST_PRELOAD, &fields->is_list, NULL, 0},
+                {"pin", REQUEST_PRELOAD, &fields->pin, NULL, 0},
+                {"partial", REQUEST_PRELOAD, &fields->partial, NULL, 0},
+                {"detach", REQUEST_PRELOAD, &fields->detach, NULL, 0},
+                {"id", REQUEST_PRELOAD_ID, NULL, &fields->id, INT64_MAX},
+                {"cancel", REQUEST_PRELOAD_ID, &fields->cancel, NULL, 0},
+        };
+        json_int_t number = json_integer_value(value);
+
+        for (size_t i = 0; i < sizeof(rows) / sizeof(rows[0]); i++) {
+                if (!(request->type->fields & rows[i].field) || strcmp(key, rows[i].key) != 0)
+                        continue;
+                if (rows[i].flag && json_is_boolean(value))
+                        *rows[i].flag = json_is_true(value);
+                else if (rows[i].number && json_is_integer(value) && number >= 0 &&
+                         number <= rows[i].most)
+                        *rows[i].number = number;
+                else
+                        return failure_set(failure, -EINVAL,
+                                           "\"%s\" has the wrong type or is out of range", key);
+                return 1;
+        }
+        return 0;
+}
+
 static int parse_field(const char *key, const json_t *value, struct request *request,
                        struct failure *failure)
 {
         unsigned fields = request->type->fields;
         int found = parse_rule_field(key, value, request, failure);
 
+        if (found == 0)
+                found = parse_preload_field(key, value, request, failure);
         if (found != 0)
                 return MIN(found, 0);
         if (strcmp(key, "path") == 0 && (fields & REQUEST_PATH)) {

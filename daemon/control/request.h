@@ -21,6 +21,8 @@ enum request_field {
         REQUEST_LIST = 1 << 1,
         REQUEST_JOB = 1 << 2,
         REQUEST_LEASE = 1 << 3,
+        REQUEST_PRELOAD = 1 << 6,
+        REQUEST_PRELOAD_ID = 1 << 7,
         REQUEST_RULE_TEXT = 1 << 8, /* required */
         REQUEST_RULE_ID = 1 << 9,
         REQUEST_FIRST = 1 << 10,
@@ -36,12 +38,26 @@ struct request_type {
         int (*run)(struct client *client, json_t **result, struct failure *failure);
 };
 
+struct preload_fields {
+        int64_t names_bytes;
+        int64_t shard_index;
+        int64_t shard_count;
+        int64_t rate_bytes;
+        int64_t id;
+        bool is_list;
+        bool pin;
+        bool partial;
+        bool detach;
+        bool cancel;
+};
+
 struct request {
         const struct request_type *type;
         char path[PATH_BYTES];
         bool list;
         char job[PROTOCOL_MAX_JOB_BYTES + 1]; /* "" if none */
         int64_t lease_seconds;                /* 0 if none */
+        struct preload_fields preload;
         struct {
                 char text[RULES_MAX_TOTAL_BYTES + 1];
                 uint32_t id;

@@ -1,4 +1,6 @@
 #include "pin_requests.h"
+#include "preload_request.h"
+#include "preloads.h"
 #include "request.h"
 #include "rule_requests.h"
 #include "stats.h"
@@ -13,7 +15,9 @@ const struct request_type request_types[] = {
         {"stats-by-job", REQUEST_FOR_USERS, 0, true, usage_requests_by_job},
         {"status", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_LIST, true, tree_requests_status},
         {"refresh", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_refresh},
-        {"preload", REQUEST_FOR_USERS, REQUEST_PATH, true, tree_requests_preload},
+        {"preload", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_JOB | REQUEST_LEASE | REQUEST_PRELOAD,
+         true, preload_request_run},
+        {"preloads", REQUEST_FOR_USERS, REQUEST_PRELOAD_ID, true, preloads_run},
         {"pin", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_JOB | REQUEST_LEASE, true,
          tree_requests_pin},
         {"unpin", REQUEST_FOR_USERS, REQUEST_PATH | REQUEST_JOB, true, pin_requests_unpin},

@@ -18,6 +18,7 @@
 #include "base/protocol.h"
 #include "cache/governor.h"
 #include "client.h"
+#include "preloads.h"
 
 #define STOP_PATIENCE_NS (2 * SECOND_NS)
 
@@ -40,6 +41,7 @@ struct control {
         struct contract *contract;
         struct event *acceptable;
         struct event *tick;
+        struct preloads preloads;
         LIST_HEAD(, connection) connections;
 };
 
@@ -218,6 +220,7 @@ static int add_connection(struct control *control, int fd, const struct caller *
         connection->client.cache = control->cache;
         connection->client.filesystem = control->filesystem;
         connection->client.contract = control->contract;
+        connection->client.preloads = &control->preloads;
         connection->client.caller = *caller;
         connection->client.fd = fd;
         pthread_mutex_init(&connection->client.send_lock, NULL);
@@ -261,6 +264,7 @@ int control_start(struct event_base *base, struct contract *contract, struct cac
 
         if (made) {
                 *made = (struct control){
+                        .preloads.lock = PTHREAD_MUTEX_INITIALIZER,
                         .base = base,
                         .cache = cache,
                         .filesystem = filesystem,
@@ -301,6 +305,7 @@ bool control_stop(struct control *control)
         }
         if (!LIST_EMPTY(&control->connections))
                 return false; /* V2 */
+        preloads_clear(&control->preloads);
         free(control);
         return true;
 }

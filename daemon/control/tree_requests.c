@@ -5,8 +5,6 @@
 #include "base/json_name.h"
 #include "base/log.h"
 #include "base/path_walk.h"
-#include "base/units.h"
-#include "cache/store.h"
 #include "fuse/filesystem.h"
 
 typedef int tree_operation(struct cache *cache, const struct tree_request *request,
@@ -25,6 +23,9 @@ static const char *explain(int error)
                 return "a symlink leads out of the mount; name its target instead";
         case EHOSTDOWN:
                 return "the source is not mounted; mount it and try again";
+        case ECANCELED:
+                return "it was cancelled; run it again to go on";
+        case EBUSY:
         case ESTALE:
                 return "it keeps changing on the source; try again once it is written";
         case EBADMSG:
@@ -37,11 +38,15 @@ static const char *explain(int error)
         }
 }
 
+json_t *tree_requests_failure(const char *path, int error)
+{
+        return json_pack("{sosiss}", "path", json_name(path), "errno", abs(error), "message",
+                         explain(error));
+}
+
 static void on_failed(void *context, const char *path, int error)
 {
-        client_send(context, "failure",
-                    json_pack("{sosiss}", "path", json_name(path), "errno", abs(error), "message",
-                              explain(error)));
+        client_send(context, "failure", tree_requests_failure(path, error));
 }
 
 static void on_cached(void *context, const char *path, uint64_t size_bytes, uint64_t cached_bytes)
@@ -99,11 +104,10 @@ int tree_requests_look_up(struct client *client, char path[PATH_BYTES],
         return error < 0 ? failure_set(failure, error, "%s", explain(error)) : 0;
 }
 
-/* path starts as "/", and gets the tree that the request's path leads to, or "". */
-static int operate(struct client *client, tree_operation *operation, bool afresh,
-                   char path[PATH_BYTES], struct failure *failure)
+struct tree_request tree_requests_describe(struct client *client, const char *path,
+                                           struct failure *failure)
 {
-        const struct tree_request request = {
+        return (struct tree_request){
                 .path = path,
                 .caller = &client->caller,
                 .cancelled = &client->cancelled,
@@ -114,6 +118,13 @@ static int operate(struct client *client, tree_operation *operation, bool afresh
                 .lease_ns = client->request.lease_seconds * SECOND_NS,
                 .failure = failure,
         };
+}
+
+/* path starts as "/", and gets the tree that the request's path leads to, or "". */
+static int operate(struct client *client, tree_operation *operation, bool afresh,
+                   char path[PATH_BYTES], struct failure *failure)
+{
+        const struct tree_request request = tree_requests_describe(client, path, failure);
         int error = resolve(client, afresh, path);
 
         if (error == 0)
@@ -122,7 +133,8 @@ static int operate(struct client *client, tree_operation *operation, bool afresh
         return error;
 }
 
-static int conclude(struct client *client, int error, json_t **result, struct failure *failure)
+int tree_requests_conclude(struct client *client, int error, json_t **result,
+                           struct failure *failure)
 {
         if (error < 0)
                 return failure->text[0] ? error : failure_set(failure, error, "%s", explain(error));
@@ -134,15 +146,16 @@ int tree_requests_status(struct client *client, json_t **result, struct failure 
 {
         char path[PATH_BYTES] = "/";
 
-        return conclude(client, operate(client, trees_status, false, path, failure), result,
-                        failure);
+        return tree_requests_conclude(client, operate(client, trees_status, false, path, failure),
+                                      result, failure);
 }
 
 int tree_requests_pin(struct client *client, json_t **result, struct failure *failure)
 {
         char path[PATH_BYTES] = "/";
 
-        return conclude(client, operate(client, trees_pin, false, path, failure), result, failure);
+        return tree_requests_conclude(client, operate(client, trees_pin, false, path, failure),
+                                      result, failure);
 }
 
 int tree_requests_evict(struct client *client, json_t **result, struct failure *failure)
@@ -153,7 +166,7 @@ int tree_requests_evict(struct client *client, json_t **result, struct failure *
         /* The kernel holds on to the cache files of closed files, and so to their space. */
         if (client->figures.files > 0)
                 filesystem_invalidate(client->filesystem, path);
-        return conclude(client, error, result, failure);
+        return tree_requests_conclude(client, error, result, failure);
 }
 
 int tree_requests_verify(struct client *client, json_t **result, struct failure *failure)
@@ -163,7 +176,7 @@ int tree_requests_verify(struct client *client, json_t **result, struct failure 
 
         if (client->figures.damaged_files > 0)
                 filesystem_invalidate(client->filesystem, path);
-        return conclude(client, error, result, failure);
+        return tree_requests_conclude(client, error, result, failure);
 }
 
 int tree_requests_refresh(struct client *client, json_t **result, struct failure *failure)
@@ -177,22 +190,5 @@ int tree_requests_refresh(struct client *client, json_t **result, struct failure
                 if (path[0] && !path_is_within(path, client->request.path))
                         filesystem_invalidate(client->filesystem, path);
         }
-        return conclude(client, error, result, failure);
-}
-
-int tree_requests_preload(struct client *client, json_t **result, struct failure *failure)
-{
-        char path[PATH_BYTES] = "/";
-        struct disk_usage usage;
-        int error = operate(client, trees_preload, false, path, failure);
-
-        if (error != -ENOSPC)
-                return conclude(client, error, result, failure);
-        store_usage(client->cache->store, &usage);
-        return failure_set(failure, error,
-                           "does not fit: it has %s and the cache holds %s, less any pins and "
-                           "quotas; preload less, or mount "
-                           "with a larger --size",
-                           units_size(client->figures.bytes).text,
-                           units_size(usage.limit_bytes).text);
+        return tree_requests_conclude(client, error, result, failure);
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The longest path, with its NUL. */
 #define PATH_BYTES PATH_MAX
@@ -17,3 +18,5 @@ const char *path_name(const char *path);
 void path_parent(char parent[PATH_BYTES], const char *path);
 /* joined may be folder. Returns -ENAMETOOLONG if it does not fit. */
 int path_join(char joined[PATH_BYTES], const char *folder, const char *name);
+/* Each path is in one shard of `count`, the same on every machine. A count of 0 is everything. */
+bool path_is_in_shard(const char *path, uint32_t index, uint32_t count);

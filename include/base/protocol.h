@@ -12,6 +12,10 @@
 #define PROTOCOL_MAX_REQUEST_BYTES 65536
 #define PROTOCOL_MAX_JOB_BYTES 128
 #define PROTOCOL_MAX_LEASE_SECONDS (INT64_C(3650) * 24 * 60 * 60)
+/* Of the names that follow a preload request. */
+#define PROTOCOL_MAX_NAMES 4000000
+#define PROTOCOL_MAX_NAMES_BYTES ((size_t)256 << 20)
+#define PROTOCOL_MAX_SHARDS 1000000
 /* How long a client may take to send its request. */
 #define PROTOCOL_REQUEST_SECONDS 10
 #define PROTOCOL_MAX_CLIENTS_PER_USER 32

@@ -2,7 +2,7 @@
  *
  * T1: each is made as its caller, who learns nothing of the cache's state for a file that they
  *     may not read.
- * T2: symlinks are not followed.
+ * T2: symlinks are not followed, except by a preload.
  *
  * Each blocks until it is done or cancelled, and works on threads of its own. The path is as in
  * base/path.h. An error is returned where the path itself cannot be looked up, and -ECANCELED
@@ -12,6 +12,20 @@
 #include <stdatomic.h>
 
 #include "cache/cache.h"
+
+/* All zeros is the whole of the request's path, at full speed. */
+struct preload_terms {
+        /* If not NULL, these instead: paths, each ended by a NUL. The request's path then only
+         * names the pin of files that lie in no named tree. */
+        const char *names;
+        size_t name_count;
+        bool is_list; /* The names are pinned together, as the files that they now lead to. */
+        uint32_t shard_index;
+        uint32_t shard_count; /* 0 is everything */
+        uint64_t rate_bytes;  /* a second; 0 is no limit */
+        bool partial;
+        bool pin;
+};
 
 struct tree_request {
         const char *path;
@@ -23,7 +37,8 @@ struct tree_request {
         /* Only from trees_status(), for each file with cached data and each empty one. */
         void (*cached)(void *context, const char *path, uint64_t size_bytes, uint64_t cached_bytes);
         void *context;
-        /* Only for trees_pin() and trees_evict(). */
+        struct preload_terms preload;
+        /* Only for trees_pin(), trees_preload() and trees_evict(). */
         const char *job;         /* may be NULL */
         int64_t lease_ns;        /* 0 is none */
         struct failure *failure; /* Set where they refuse, and left alone on any other error. */
@@ -64,7 +79,8 @@ int trees_evict(struct cache *cache, const struct tree_request *request,
  * cached_bytes is what was sound. A damaged copy is dropped, and fails with -EBADMSG. */
 int trees_verify(struct cache *cache, const struct tree_request *request,
                  struct tree_figures *figures);
-/* Copies data and metadata into the cache, durably. Gives -ENOSPC, with the figures complete, if
- * the tree does not fit. On 0 with no failures, all of it is cached. */
+/* Copies data and metadata into the cache, durably. Gives -ENOSPC if it does not fit, having
+ * fetched and evicted nothing unless it is partial. A path that cannot be looked up goes to
+ * failed(). On 0 with no failures, all of it is cached. */
 int trees_preload(struct cache *cache, const struct tree_request *request,
                   struct tree_figures *figures);

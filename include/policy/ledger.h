@@ -33,6 +33,11 @@ struct ledger_pin {
         size_t files_bytes;
 };
 
+static inline bool ledger_pin_is_whole(const struct ledger_pin *pin)
+{
+        return pin->shard_count == 0 && pin->files_bytes == 0;
+}
+
 /* disk_fds has one folder for each of settings->caches, or -1; both stay the caller's and must
  * outlive the ledger. A damaged copy is kept aside and logged, and with no sound one the ledger
  * is empty. Fails only with -EPROTONOSUPPORT, for a newer format, or -ENOMEM. */

@@ -58,7 +58,7 @@ def test_symlinks_and_bound_subtrees_lead_to_the_right_tree(workspace, source, m
 def test_a_tree_that_cannot_fit_gives_exit_3(source, mount):
     source.write_sparse("large", 1024 * MIB, [0], 4096)
     mounted = mount(source, "--size", "32M")
-    assert_refused(emberfs("preload", mounted.path, expect=3), "1.0 GiB", "32.0 MiB")
+    assert_refused(emberfs("preload", mounted.path, expect=3), "needs 1.0 GiB", "MiB beside")
 
 
 def test_a_preload_outlives_the_worker(source, mount):

@@ -19,7 +19,7 @@ def compare(seed, plain, source, mounted, passthrough):
     comparison = Comparison(seed, plain, mounted / "tree", source.path / "tree", passthrough)
     for done in range(0, OPERATIONS, ROUND_OPERATIONS):
         # Reads alone would also fill and evict, but not for certain within a short run.
-        preload = mounted.cli("preload", mounted / "tree", expect=None)
+        preload = mounted.cli("preload", mounted / "tree", "--partial", expect=None)
         assert preload.returncode in (0, 3), preload.stderr
         comparison.compare_trees()
         for step in range(min(ROUND_OPERATIONS, OPERATIONS - done)):

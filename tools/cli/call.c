@@ -82,7 +82,20 @@ static void exchange_clear(struct exchange *exchange)
         free(exchange->line);
 }
 
-static int hear(struct exchange *exchange, const char *line)
+/* If the daemon has stopped listening, its reason or its silence follows. */
+static void send_payload(const struct call *call, int fd)
+{
+        for (size_t sent = 0; sent < call->payload_bytes;) {
+                ssize_t count =
+                        send(fd, call->payload + sent, call->payload_bytes - sent, MSG_NOSIGNAL);
+
+                if (count < 0 && errno != EINTR)
+                        return;
+                sent += (size_t)MAX(count, 0);
+        }
+}
+
+static int hear(struct exchange *exchange, int fd, const char *line)
 {
         AUTO_JSON json_t *message = json_loads(line, 0, NULL);
         const char *kind = json_object_iter_key(json_object_iter(message));
@@ -92,6 +105,10 @@ static int hear(struct exchange *exchange, const char *line)
                 return -EBADMSG;
         if (strcmp(kind, "result") == 0 || strcmp(kind, "error") == 0) {
                 exchange->answer = take_pointer(&message);
+                return 0;
+        }
+        if (strcmp(kind, "ready") == 0) {
+                send_payload(exchange->call, fd);
                 return 0;
         }
         fresh = strcmp(kind, "progress") == 0 ? 1 : remember(&exchange->heard, line);
@@ -120,7 +137,7 @@ static int read_answer(struct exchange *exchange, int fd)
                         int error;
 
                         *end = '\0';
-                        error = hear(exchange, line);
+                        error = hear(exchange, fd, line);
                         if (error < 0 || exchange->answer)
                                 return error;
                 }

@@ -10,7 +10,9 @@ struct call {
         const struct location *location;
         const char *subject; /* what a complaint names */
         const char *request;
-        json_t *fields; /* the request's others; may be NULL */
+        json_t *fields;      /* the request's others; may be NULL */
+        const char *payload; /* May be NULL. Sent once the daemon is ready for it. */
+        size_t payload_bytes;
         /* It is safe to send again when the worker restarts under it. */
         bool repeatable;
         /* It is also sent again after a silence, as while a worker is slow to start. */

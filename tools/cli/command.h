@@ -11,6 +11,7 @@
         ROW(top)                                                                                   \
         ROW(status)                                                                                \
         ROW(preload)                                                                               \
+        ROW(preloads)                                                                              \
         ROW(pin)                                                                                   \
         ROW(unpin)                                                                                 \
         ROW(pins)                                                                                  \

@@ -28,7 +28,7 @@ static bool read_link(void *table, const char *path, char text[PATH_BYTES])
         return length > 0;
 }
 
-static int resolve(const struct mount_table *table, const char *typed, char resolved[PATH_BYTES])
+int location_resolve(const struct mount_table *table, const char *typed, char resolved[PATH_BYTES])
 {
         memcpy(resolved, "/", sizeof("/"));
         if (typed[0] != '/' && !getcwd(resolved, PATH_BYTES))
@@ -80,7 +80,7 @@ enum exit_code location_find(const struct mount_table *table, const char *typed,
 
         if (!typed)
                 return find_default(table, location);
-        error = resolve(table, typed, resolved);
+        error = location_resolve(table, typed, resolved);
         if (error < 0)
                 return complain(EXIT_FAILED, "%.1024s: %s; give a plain absolute path", typed,
                                 error_text(error));

@@ -17,6 +17,9 @@ enum exit_code location_read_mounts(struct mount_table *table);
 enum exit_code location_find(const struct mount_table *table, const char *typed,
                              struct location *location);
 
+/* Makes a path absolute, and follows its symlinks outside emberfs mounts. */
+int location_resolve(const struct mount_table *table, const char *typed, char resolved[PATH_BYTES]);
+
 #define SHOWN_PATH_BYTES (2 * (size_t)PATH_BYTES)
 
 /* The other way: where this process sees a path that the daemon named. */

@@ -10,6 +10,14 @@
 
 #define COLUMN_WIDTH 11
 
+const struct tree_column trees_preload_columns[] = {
+        {"SHARE", "percent"},
+        {"FETCHED", "fetched_bytes"},
+        {"SIZE", "bytes"},
+        {"FILES", "files"},
+        {0},
+};
+
 struct listener {
         const struct tree_job *job;
         struct location location;
@@ -27,6 +35,16 @@ static double percent_cached(const json_t *figures)
         return cached >= bytes ? 100 : 100 * (double)cached / (double)bytes;
 }
 
+void trees_name_failure(const struct location *location, const json_t *body)
+{
+        char path[PATH_BYTES], shown[SHOWN_PATH_BYTES];
+
+        if (json_name_read(json_object_get(body, "path"), path, sizeof(path)) < 0)
+                return;
+        location_show(location, path, shown);
+        complain(EXIT_FAILED, "%s: %s", shown, text_at(body, "message"));
+}
+
 static void heard(void *context, const char *kind, json_t *body)
 {
         const struct listener *listener = context;
@@ -42,12 +60,12 @@ static void heard(void *context, const char *kind, json_t *body)
                 return;
         location_show(&listener->location, path, shown);
         if (strcmp(kind, "failure") == 0)
-                complain(EXIT_FAILED, "%s: %s", shown, text_at(body, "message"));
+                trees_name_failure(&listener->location, body);
         else if (strcmp(kind, "file") == 0 && job->listed && percent_cached(body) >= 100)
                 job->listed(job->context, shown);
 }
 
-static bool add_to_report(json_t *report, const char *typed, json_t *figures)
+bool trees_add_to_report(json_t *report, const char *typed, json_t *figures)
 {
         const char *key;
         json_t *value;
@@ -90,7 +108,7 @@ static enum exit_code ask_one(const struct tree_job *job, const struct mount_tab
         code = call_daemon(&call, &figures);
         if (code != EXIT_DONE)
                 return code;
-        if (!add_to_report(report, typed, figures))
+        if (!trees_add_to_report(report, typed, figures))
                 return output_no_memory();
         return number_at(figures, "failures") ? EXIT_FAILED : EXIT_DONE;
 }

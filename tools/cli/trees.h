@@ -3,12 +3,14 @@
 
 #include <jansson.h>
 
-#include "command.h"
+#include "location.h"
 
 struct tree_column {
         const char *title;
         const char *key; /* A figure, shown as a size if its name ends in "bytes". */
 };
+
+extern const struct tree_column trees_preload_columns[];
 
 struct tree_job {
         const struct invocation *invocation;
@@ -22,6 +24,10 @@ struct tree_job {
 /* Asks about each operand, and names what failed. The report, which is NULL if no operand got an
  * answer, has the summed figures, and under "paths" each tree's own. Returns the worst outcome. */
 enum exit_code trees_ask(const struct tree_job *job, json_t **report);
+/* Adds one answer to such a report. Returns false without memory. */
+bool trees_add_to_report(json_t *report, const char *typed, json_t *figures);
+/* Complains of what a "failure" reply names. */
+void trees_name_failure(const struct location *location, const json_t *body);
 /* Prints the report as --json asks. The columns end with one that has no title. */
 enum exit_code trees_print(const struct invocation *invocation, const json_t *report,
                            const struct tree_column *columns);
