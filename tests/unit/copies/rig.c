@@ -139,8 +139,13 @@ int sample_read(struct sample *sample, uint64_t offset, size_t length)
         AUTO_CLOSE int fd = open(sample_source_path(sample), O_RDONLY);
         AUTO_FREE char *truth = malloc(length);
         struct expectation expectation = {truth, pread(fd, truth, length, (off_t)offset), 0};
-        struct copy_read read = {sample->copy, sample->file, &sample->stream, offset,
-                                 length,       compare,      &expectation};
+        struct copy_read read = {.copy = sample->copy,
+                                 .file = sample->file,
+                                 .stream = &sample->stream,
+                                 .offset = offset,
+                                 .length = length,
+                                 .deliver = compare,
+                                 .context = &expectation};
         int error = copies_read(cache.copies, &read);
 
         ck_assert_uint_eq(expectation.deliveries, error ? 0 : 1);
