@@ -144,6 +144,9 @@ static bool make_room(struct copy *copy, uint32_t index, const struct eviction_n
 {
         struct shelf *shelf = copy_shelf(copy);
 
+        /* A preload fails where a read goes through, and a loan or a pin may have ended since. */
+        if (newcomer->wanted_since_ms == EVICTION_AT_ONCE)
+                shelf->refusing_until_ns = 0;
         while (!has_room(shelf, copy, index)) {
                 struct eviction_item *victim =
                         eviction_next_victim(copy->copies->order, copy->disk);
@@ -152,8 +155,7 @@ static bool make_room(struct copy *copy, uint32_t index, const struct eviction_n
                 if (newcomer->wanted_since_ms == EVICTION_AT_ONCE &&
                     (!victim || shelf->victim_count == MAX_VICTIMS))
                         return true;
-                if (clock_monotonic_ns() < shelf->refusing_until_ns &&
-                    newcomer->wanted_since_ms != EVICTION_AT_ONCE)
+                if (clock_monotonic_ns() < shelf->refusing_until_ns)
                         return false;
                 if (!displace(victim, newcomer))
                         return false;

@@ -52,6 +52,29 @@ START_TEST(a_file_larger_than_the_cache_stays_within_it_and_spares_a_lent_copy)
 }
 END_TEST
 
+START_TEST(a_refused_preload_succeeds_as_soon_as_the_loan_in_its_way_has_ended)
+{
+        struct sample lent;
+        struct sample wanted;
+
+        rig_open(LIMIT_BYTES);
+        ck_assert_int_eq(copies_start(cache.copies), 0);
+        sample_create(&lent, 15 * MIB, 0);
+        sample_create(&wanted, MIB, MIB);
+        sample_open(&lent);
+        sample_open(&wanted);
+        ck_assert_int_eq(copy_fill(lent.copy, lent.file, NULL, NULL), 0);
+        ck_assert(copy_lend(lent.copy));
+        ck_assert_int_eq(copy_fill(wanted.copy, wanted.file, NULL, NULL), -ENOSPC);
+
+        copy_return(lent.copy);
+        ck_assert_int_eq(copy_fill(wanted.copy, wanted.file, NULL, NULL), 0);
+        sample_close(&lent);
+        sample_close(&wanted);
+        rig_close();
+}
+END_TEST
+
 static struct sample crowd[24];
 
 static void *use_crowd(void *stride)
@@ -154,6 +177,7 @@ END_TEST
 void add_keeping_tests(TCase *tests)
 {
         tcase_add_test(tests, a_file_larger_than_the_cache_stays_within_it_and_spares_a_lent_copy);
+        tcase_add_test(tests, a_refused_preload_succeeds_as_soon_as_the_loan_in_its_way_has_ended);
         tcase_add_test(tests, readers_loans_and_eviction_together_leave_true_accounts);
         tcase_add_test(tests, a_start_sweeps_what_is_unrecorded_and_spares_what_is_adopted);
 }
