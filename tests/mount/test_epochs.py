@@ -47,6 +47,8 @@ def test_a_trusted_dataset_is_read_with_no_call_on_the_source(source, mount, pas
     mounted = mount(source, "--revalidate", mode)
     assert_tree(mounted.path, expected)
     mounted.wait_for_stats(cached_bytes=sum(DATASET.values()))
+    # RELEASE is asynchronous, and closing a file on the source is a call on it.
+    wait_until(lambda: source.control.open_files == 0, "the first epoch's files to be closed")
 
     for _ in ("as it is", "after a remount"):
         source.control.reset_counts()

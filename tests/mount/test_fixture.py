@@ -99,6 +99,7 @@ def test_locks_reach_the_backing_file_and_end_at_close(source, lock):
     source.control.wait_for_waiting(1, "flock", "setlk")
     holder.kill()
     waiter.result()
+    wait_until(lambda: source.control.open_files == 0, "RELEASE, which ends a flock")
     take(source.path, fcntl.LOCK_NB)
 
 

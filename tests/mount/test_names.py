@@ -8,7 +8,16 @@ import subprocess
 
 import pytest
 
-from harness import ALICE, MIB, Source, as_user, assert_contents, assert_tree, mount_table
+from harness import (
+    ALICE,
+    MIB,
+    Source,
+    as_user,
+    assert_contents,
+    assert_tree,
+    mount_table,
+    wait_until,
+)
 
 ODD_NAMES = [
     *(" ", "-rf", "...", "a\nb", "tab\t", 'quo"te', "it's", "back\\slash", "100%s", "*?[", "\x01"),
@@ -147,7 +156,10 @@ def test_extended_attributes_are_those_of_the_source(source, mount, mode):
 
 
 def test_statfs_describes_the_source(workspace, mount):
-    shown = os.statvfs(mount(workspace.memory_folder("size=48m")))
+    mounted = mount(workspace.memory_folder("size=48m"))
+    # A source that takes over a second to answer is shown as empty meanwhile.
+    wait_until(lambda: os.statvfs(mounted).f_blocks, "the source's figures")
+    shown = os.statvfs(mounted)
     assert shown.f_blocks * shown.f_frsize == 48 * MIB
     assert shown.f_flag & os.ST_NOSUID
     assert shown.f_flag & os.ST_NODEV
