@@ -26,7 +26,7 @@ DRY_RUN = ("apply", "--dry-run=server", "--validate=strict", "--warnings-as-erro
 PORT = 6443
 ETCD_CLIENTS, ETCD_PEERS = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("kubernetes")]
 
 
 class Cluster:
@@ -49,7 +49,7 @@ class Cluster:
             )
         self._stack.callback(process.wait)
         self._stack.callback(process.kill)
-        return process, lambda: log.read_text(errors="replace")[-4000:]
+        return process, lambda: log.read_text(errors="replace")
 
     def kubectl(self, *arguments, text=None, check=True):
         done = subprocess.run(
