@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
+#include "cache/usage.h"
 #include "plan.h"
 
 #define FETCH_THREADS 96
@@ -38,6 +39,8 @@ static bool note_progress(void *context, uint64_t bytes)
 
         count_cached(load->plan, file, MIN(file->counted_bytes + bytes, file->version.size_bytes));
         load->plan->figures->fetched_bytes += file->is_alias ? 0 : bytes;
+        usage_count_preload(load->plan->cache, load->visit->caller, load->plan->request->job,
+                            file->path, file->is_alias ? 0 : bytes);
         return !walk_is_cancelled(load->visit->walk);
 }
 

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/path_walk.h"
 #include "cache/store.h"
+#include "cache/usage.h"
 #include "plan.h"
 
 #define SURVEY_THREADS 96
@@ -218,6 +219,8 @@ static int follow(struct trail *trail, char end[PATH_BYTES], const char *name, b
                 result = -ESTALE;
         if (result == 0 && is_named)
                 result = mark_place(visit->context, end, false, true);
+        if (result == 0 && is_named && S_ISDIR(visit->attributes.status.st_mode))
+                usage_name_dataset(visit->cache, end);
         if (result < 0)
                 return result;
         visit->path = end;
