@@ -202,8 +202,7 @@ static bool renews(const struct request *request, unsigned flags)
 
 /* Asks the source, and records the answer if it can. A contradiction spends the ticket, so that
  * takes a second call. */
-static int renew(struct request *request, struct listing *listing, struct attributes *attributes,
-                 bool *kept)
+static int renew(struct request *request, struct listing *listing, bool *kept)
 {
         int result = START_OVER;
 
@@ -215,8 +214,6 @@ static int renew(struct request *request, struct listing *listing, struct attrib
                                  : direct_stat(request);
                 if (result < 0)
                         return result;
-                if (attributes)
-                        direct_attributes(request, attributes);
                 result = walk_keep(request, &record);
                 *kept = result == 0 && !record->outdated;
                 if (result == 0 && listing) {
@@ -261,19 +258,16 @@ int metadata_stat(struct metadata *metadata, struct caller *caller, const char *
 
         if (flags == 0 && pass_through(&request, attributes))
                 return 0;
-        if (renews(&request, flags)) {
-                result = renew(&request, NULL, attributes, &kept);
-                if (result == 0)
-                        attributes->trusted = kept && request.trust_ns > 0;
-        } else {
+        if (renews(&request, flags))
+                result = renew(&request, NULL, &kept);
+        else
                 result = (int)from_records(&request, answer_access,
                                            &(struct question){.attributes = attributes});
-        }
-        if (result == ASK_SOURCE) {
+        if (result == ASK_SOURCE || (result == 0 && renews(&request, flags))) {
                 result = direct_stat(&request);
                 if (result == 0) {
                         direct_attributes(&request, attributes);
-                        attributes->trusted = false;
+                        attributes->trusted = kept && request.trust_ns > 0;
                 }
         }
         if (result == 0)
@@ -309,7 +303,7 @@ int metadata_list(struct metadata *metadata, struct caller *caller, const char *
         struct request request = start(metadata, caller, path);
         const struct question question = {.listing = listing, .status = &request.status};
         bool kept;
-        int result = renews(&request, flags) ? renew(&request, listing, NULL, &kept)
+        int result = renews(&request, flags) ? renew(&request, listing, &kept)
                                              : (int)from_records(&request, answer_list, &question);
 
         if (result == ASK_SOURCE)
@@ -329,7 +323,7 @@ int metadata_readlink(struct metadata *metadata, struct caller *caller, const ch
 {
         struct request request = start(metadata, caller, path);
         bool kept;
-        int result = renews(&request, flags) ? renew(&request, NULL, NULL, &kept) : 0;
+        int result = renews(&request, flags) ? renew(&request, NULL, &kept) : 0;
 
         if (result < 0)
                 return result;

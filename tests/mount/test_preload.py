@@ -184,3 +184,11 @@ def test_two_preloads_of_one_dataset_share_their_room(source, mount):
     mounted.wait_for_stats(cached_bytes=MIB)
     mounted.warm()
     assert source.control.read_bytes == 20 * MIB
+
+
+def test_a_cold_file_takes_five_calls_besides_its_read(source, mount):
+    """A stat, its xattrs, an access check, the open, and a stat after the read."""
+    dataset(source, "set", 100, KIB)
+    mounted = mount(source)
+    mounted.warm()
+    assert mounted.stats()["source_meta_ops"] < 6 * 100

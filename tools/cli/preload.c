@@ -22,6 +22,7 @@ struct session {
         json_t *report;
         struct name_list list;
         struct progress progress;
+        enum exit_code named; /* A file that failed outweighs a lack of room. */
 };
 
 static bool parse_shard(const char *text, unsigned long *index, unsigned long *count)
@@ -90,10 +91,12 @@ static void heard(void *context, const char *kind, json_t *body)
 {
         struct session *session = context;
 
-        if (strcmp(kind, "progress") == 0)
+        if (strcmp(kind, "progress") == 0) {
                 progress_show(&session->progress, body);
-        else if (strcmp(kind, "failure") == 0)
+        } else if (strcmp(kind, "failure") == 0) {
                 trees_name_failure(&session->list.location, body);
+                session->named = EXIT_FAILED;
+        }
 }
 
 static enum exit_code ask(struct session *session, const char *subject)
@@ -117,7 +120,7 @@ static enum exit_code ask(struct session *session, const char *subject)
 
         enum exit_code code = call_daemon(&call, &figures);
         if (code != EXIT_DONE)
-                return code;
+                return worse_outcome(code, session->named);
         if (json_object_get(figures, "id")) {
                 if (invocation_option(session->invocation, "json"))
                         return output_json(figures);
