@@ -205,7 +205,7 @@ def test_the_value_is_only_ever_data(cluster):
     assert all(mount.is_cached(odd.name) for mount in cluster.mounts.values())
     output = finish(cluster)
     assert not mark.exists()
-    assert "\nforged" not in output
+    assert not re.search(r"(\n|on node.: )forged", output)
     assert "\x1b" not in output
     assert_once_a_node(output, "preload failed for .*/--help: ")
 
