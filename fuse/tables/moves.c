@@ -57,16 +57,19 @@ static bool awaits_inherited(struct tables *tables)
         return tables->inherited_moves > 0;
 }
 
+/* A thread that has a move of its own sees none, or two could wait for each other. */
 static bool is_moving(struct tables *tables, const char *path)
 {
         struct move *move = NULL;
+        bool found = false;
 
-        LIST_FOREACH (move, &tables->moves, entry)
+        LIST_FOREACH (move, &tables->moves, entry) {
+                if (pthread_equal(move->thread, pthread_self()))
+                        return false;
                 for (size_t i = 0; i < 2 && move->paths[i]; i++)
-                        if (!pthread_equal(move->thread, pthread_self()) &&
-                            path_is_within(path, move->paths[i]))
-                                return true;
-        return awaits_inherited(tables);
+                        found = found || path_is_within(path, move->paths[i]);
+        }
+        return found || awaits_inherited(tables);
 }
 
 bool moves_overtook(struct tables *tables, const char *path, uint64_t clock)
