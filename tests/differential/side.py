@@ -191,6 +191,8 @@ class Side:
         os.symlink(text, self._at(path))
 
     def link(self, old, new):
+        # fs.protected_hardlinks goes by the mode and owner that the kernel last saw.
+        os.path.lexists(self._at(old))
         os.link(self._at(old), self._at(new), follow_symlinks=False)
 
     def rename(self, old, new, flags):
