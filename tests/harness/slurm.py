@@ -114,7 +114,8 @@ class Cluster:
         self._launch("munged", "munged", "-F", "--force", f"--socket={munge_socket}", *files)
         self.wait(munge_socket.exists, "munged")
         self._launch("slurmctld", "slurmctld", "-D")
-        self.wait(lambda: "Running as primary" in self.logs(), "slurmctld")
+        log = self.folder / "slurmctld.log"
+        self.wait(lambda: b"Running as primary" in log.read_bytes(), "slurmctld")
         for name, mount in self.mounts.items():
             enter = ["unshare", "-m", "sh", "-ec", _ENTER_NODE, "sh"]
             others = [other.path for other in self.mounts.values() if other is not mount]
