@@ -111,6 +111,8 @@ void extent_set_state(struct copy *copy, uint32_t index, enum extent_state state
         /* Set this late so that a huge file's untouched extents take no memory. */
         extent->index = index;
         extent->state = (uint8_t)state;
+        if (state == EXTENT_ABSENT)
+                sums_drop(copies, copy->id, index);
         if (was_stored == extent_is_stored(copy, index))
                 return;
         if (was_stored) {

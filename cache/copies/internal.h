@@ -366,6 +366,8 @@ struct sums *sums_find(struct copies *copies, uint64_t id, uint32_t index);
 /* Takes them over. They stay at least until sums_unpin() if their copy is set. */
 void sums_insert(struct copies *copies, struct sums *sums);
 void sums_unpin(struct copies *copies, struct sums *sums);
+/* For an extent that has left the disk. */
+void sums_drop(struct copies *copies, uint64_t id, uint32_t index);
 void sums_trim(struct copies *copies, size_t limit_bytes);
 /* How many of the piece's bytes are given out for the first time since they were fetched. */
 size_t sums_take_fresh(struct sums *sums, const struct piece *piece);

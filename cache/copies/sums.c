@@ -62,6 +62,14 @@ static void forget(struct copies *copies, struct sums *sums)
         free(sums);
 }
 
+void sums_drop(struct copies *copies, uint64_t id, uint32_t index)
+{
+        struct sums *sums = sums_find(copies, id, index);
+
+        if (sums && !sums->copy)
+                forget(copies, sums);
+}
+
 void sums_trim(struct copies *copies, size_t limit_bytes)
 {
         struct sums *next;
@@ -94,8 +102,12 @@ void sums_insert(struct copies *copies, struct sums *sums)
 
 void sums_unpin(struct copies *copies, struct sums *sums)
 {
+        bool has_left = sums->copy->id != sums->id || !extent_is_stored(sums->copy, sums->index);
+
         copy_release(take_pointer(&sums->copy));
         make_idle(copies, sums);
+        if (has_left)
+                forget(copies, sums);
 }
 
 size_t sums_take_fresh(struct sums *sums, const struct piece *piece)

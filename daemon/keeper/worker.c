@@ -18,6 +18,7 @@
 #include "fuse/connection.h"
 #include "fuse/filesystem.h"
 #include "fuse/process.h"
+#include "heap.h"
 #include "holder.h"
 #include "oom.h"
 #include "streams.h"
@@ -43,6 +44,7 @@ struct worker {
         struct metrics *metrics;
         struct event_base *base;
         struct event *signal_event;
+        struct event *trim_event;
         struct event *disk_event;
         int signal_fd;
 };
@@ -105,7 +107,9 @@ static int start_events(struct worker *worker, struct failure *failure)
         if (worker->base)
                 worker->signal_event = event_new(worker->base, worker->signal_fd,
                                                  EV_READ | EV_PERSIST, on_signal, worker);
-        if (!worker->signal_event || event_add(worker->signal_event, NULL) < 0)
+        if (worker->signal_event)
+                worker->trim_event = heap_start_trimming(worker->base);
+        if (!worker->trim_event || event_add(worker->signal_event, NULL) < 0)
                 return refuse_start(-ENOMEM, "start its event loop", failure);
         return 0;
 }
@@ -269,6 +273,8 @@ static void release(struct worker *worker)
                 filesystem_destroy(worker->filesystem);
         if (worker->has_cache)
                 cache_close(&worker->cache);
+        if (worker->trim_event)
+                event_free(worker->trim_event);
         if (worker->disk_event)
                 event_free(worker->disk_event);
         if (worker->signal_event)
