@@ -115,7 +115,7 @@ void lookup_undo(struct filesystem *filesystem, fuse_ino_t id)
 
 int lookup_answer(struct call *call, const char *name)
 {
-        struct fuse_entry_param entry;
+        struct fuse_entry_param entry = {0};
 
         if (!describe_parked(call, name, &entry)) {
                 int r = lookup_entry(call, name, &entry);

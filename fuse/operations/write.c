@@ -92,7 +92,7 @@ static void on_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
 static int allocate(struct call *call, int mode, uint64_t offset, uint64_t length)
 {
         struct source_file *file = call->handle->file;
-        struct stat status;
+        struct stat status = {0};
 
         if (!file)
                 return -EBADF;
