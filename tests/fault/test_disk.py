@@ -181,7 +181,8 @@ def test_readers_pass_a_failed_disk_by_until_it_works(source, mount, disk, fault
     read_anew(mounted / "warm", warm)
 
 
-@pytest.mark.parametrize("fault", ["io-error", "stall"])
+# LeakSanitizer stops every thread at exit, and would wait for ever for the one on the stalled disk.
+@pytest.mark.parametrize("fault", ["io-error", pytest.param("stall", marks=pytest.mark.heavy)])
 def test_a_worker_starts_and_an_unmount_ends_on_a_failed_disk(source, mount, disk, fault):
     expected = dataset(source, "warm")
     mounted = mount_impatiently(mount, source, disk)
