@@ -21,13 +21,17 @@ bool protocol_address(uid_t owner, dev_t device, unsigned place, struct sockaddr
         return true;
 }
 
+/* Not json_dumps(), which drops part of a key in silence if its buffer cannot grow. */
 char *protocol_line(const json_t *message, size_t *length)
 {
-        char *line = message ? json_dumps(message, JSON_COMPACT) : NULL;
+        size_t size = message ? json_dumpb(message, NULL, 0, JSON_COMPACT) : 0;
+        char *line = size ? malloc(size + 1) : NULL;
 
-        if (!line)
+        if (!line || json_dumpb(message, line, size, JSON_COMPACT) != size) {
+                free(line);
                 return NULL;
-        *length = strlen(line) + 1;
-        line[*length - 1] = '\n';
+        }
+        line[size] = '\n';
+        *length = size + 1;
         return line;
 }
