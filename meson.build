@@ -15,6 +15,10 @@ sqlite = dependency('sqlite3')
 libevent = [dependency('libevent'), dependency('libevent_pthreads')]
 jansson = dependency('jansson')
 xxhash = dependency('libxxhash')
+if meson.get_compiler('c').has_function('XXH3_64bits_dispatch', dependencies: xxhash,
+                                        prefix: '#include <xxh_x86dispatch.h>')
+  add_project_arguments('-DHAVE_XXHASH_DISPATCH', language: 'c')
+endif
 
 # One static library a layer. Each links only to those before it, so the linker keeps the order.
 subdir('base')

@@ -449,6 +449,8 @@ uint32_t sums_of_block(const void *data, size_t length, uint64_t offset);
  * if so, seal_take() gives the seal to set afterwards. */
 int seal_check(struct copy *copy, struct store_file file, uint32_t seal, bool *intact);
 uint32_t seal_take(struct copy *copy, struct store_file file);
+/* As seal_check(), but returns a descriptor of the file. */
+int seal_open(struct copy *copy, struct store_file file, uint32_t seal, bool *intact);
 /* Of a copy that is not lent and was never handed over. The caller holds busy. */
 int seal_punch(struct copy *copy, uint32_t first, uint32_t count);
 

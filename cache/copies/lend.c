@@ -24,8 +24,10 @@ static bool is_lendable(const struct copy *copy)
         return copy->id && copy_is_whole(copy) && !shelf_has_failed(copy_shelf(copy));
 }
 
-bool copy_lend(struct copy *copy)
+bool copy_lend(struct copy *copy, int *lent_fd)
 {
+        AUTO_CLOSE int fd = -1; /* Closed after the mutex is released. */
+
         if (!copy)
                 return false;
         AUTO_LOCK(&copy->copies->mutex);
@@ -37,9 +39,9 @@ bool copy_lend(struct copy *copy)
                 return false;
         /* The loan comes after the check, so that a damaged copy can fill again in place. */
         copies_unlock(copy->copies);
-        int error = seal_check(copy, file, seal, &intact);
+        fd = seal_open(copy, file, seal, &intact);
         copies_lock(copy->copies);
-        if (error || !is_lendable(copy) || copy->id != file.id || copy->seal != seal)
+        if (fd < 0 || !is_lendable(copy) || copy->id != file.id || copy->seal != seal)
                 return false;
         if (!intact) {
                 copy->seal = 0;
@@ -48,6 +50,7 @@ bool copy_lend(struct copy *copy)
         }
         copy->ever_lent = true;
         take_loan(copy);
+        *lent_fd = take_fd(&fd);
         return true;
 }
 
@@ -91,7 +94,9 @@ uint64_t copy_id(struct copy *copy)
 
 int copy_open_file(struct copy *copy)
 {
-        return store_open_file(copy->copies->store, current_file(copy));
+        struct store_file_status status;
+
+        return store_open_file(copy->copies->store, current_file(copy), &status);
 }
 
 /* Waits. */

@@ -20,22 +20,37 @@ static uint32_t seal_of(const struct store_file_status *status)
                1;
 }
 
-static int look(struct copy *copy, struct store_file file, uint32_t *seal)
+/* Takes the outcome of a stat, and reports the damage that it shows. */
+static int judge(struct copy *copy, struct store_file file, int error,
+                 const struct store_file_status *status)
 {
-        struct store_file_status status;
-        int error = store_stat(copy->copies->store, file, &status);
-
-        *seal = 0;
-        if (!error && status.size_bytes == copy->version.size_bytes) {
-                *seal = seal_of(&status);
+        if (!error && status->size_bytes == copy->version.size_bytes)
                 return 0;
-        }
         if (error && error != -ENOENT)
                 return error;
         AUTO_LOCK(&copy->copies->mutex);
         const char *symptom = error ? "its file is missing" : "its file has the wrong size";
 
         return copy_report_damage(copy, file.id, symptom) ? -EBADMSG : -ENOENT;
+}
+
+static int look(struct copy *copy, struct store_file file, uint32_t *seal)
+{
+        struct store_file_status status;
+        int error = judge(copy, file, store_stat(copy->copies->store, file, &status), &status);
+
+        *seal = error ? 0 : seal_of(&status);
+        return error;
+}
+
+int seal_open(struct copy *copy, struct store_file file, uint32_t seal, bool *intact)
+{
+        struct store_file_status status;
+        AUTO_CLOSE int fd = store_open_file(copy->copies->store, file, &status);
+        int error = judge(copy, file, MIN(fd, 0), &status);
+
+        *intact = !error && seal_of(&status) == seal;
+        return error ? error : take_fd(&fd);
 }
 
 int seal_check(struct copy *copy, struct store_file file, uint32_t seal, bool *intact)

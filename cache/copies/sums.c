@@ -2,6 +2,10 @@
 #include "internal.h"
 
 #include <xxhash.h>
+/* Where the library has it, this picks the widest vectors that the processor offers. */
+#ifdef HAVE_XXHASH_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
 
 #define IDLE_LIMIT_BYTES (24 * MIB)
 

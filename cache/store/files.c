@@ -1,7 +1,9 @@
-/* Everything on cache files but reads and writes. Each runs on one of the disk's threads. */
+/* Everything on cache files but reads and writes. What may block runs on a disk's thread. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "disk.h"
@@ -15,6 +17,13 @@
 #define MIN_FILES_FOR_SYNCFS 64
 /* A sync may have to wait for everything else that is dirty on the disk. */
 #define SYNC_PATIENCE 10
+/* O_NONBLOCK, in case a FIFO has been put in the file's place. */
+#define HANDOVER_FLAGS (O_RDONLY | O_NONBLOCK)
+#define FILE_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NOATIME)
+
+#ifndef RESOLVE_CACHED
+#define RESOLVE_CACHED 0x20
+#endif
 
 struct request {
         uint64_t id;
@@ -58,7 +67,7 @@ static int open_path(const struct disk *disk, const char *path, int flags)
 {
         if (disk->folder_fd < 0)
                 return flags & O_CREAT ? -ENOSPC : -ENOENT;
-        int fd = openat(disk->folder_fd, path, flags | O_CLOEXEC | O_NOFOLLOW | O_NOATIME, 0600);
+        int fd = openat(disk->folder_fd, path, flags | FILE_FLAGS, 0600);
         return fd < 0 ? -errno : fd;
 }
 
@@ -125,11 +134,6 @@ int file_open(struct disk *disk, uint64_t id, int flags)
         int result = perform(disk, open_file, &request);
 
         return result < 0 ? result : request.fd;
-}
-
-int store_open_file(struct store *store, struct store_file file)
-{
-        return file_open(&store->disks[file.disk], file.id, O_RDONLY);
 }
 
 static int make_folder(const struct disk *disk, unsigned folder)
@@ -234,19 +238,26 @@ int store_unlink(struct store *store, struct store_file file, uint64_t bytes, bo
         return result;
 }
 
-static int stat_file(struct disk *disk, const char *path, struct request *request)
+/* An empty path stands for the descriptor itself. */
+static int describe(int fd, const char *path, struct store_file_status *described)
 {
         struct stat status;
-        int result = fstatat(disk->folder_fd, path, &status, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
 
-        if (result == -EBADF || (result == 0 && !S_ISREG(status.st_mode)))
-                result = -ENOENT;
+        if (fstatat(fd, path, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
+                return errno == EBADF ? -ENOENT : -errno;
+        if (!S_ISREG(status.st_mode))
+                return -ENOENT;
+        *described = (struct store_file_status){status.st_size, status.st_blocks * S_BLKSIZE,
+                                                clock_timespec_ns(status.st_mtim), status.st_ino};
+        return 0;
+}
+
+static int stat_file(struct disk *disk, const char *path, struct request *request)
+{
+        int result = describe(disk->folder_fd, path, &request->status);
+
         if (result == -ENOENT)
                 open_files_forget(disk, request->id);
-        if (result == 0)
-                request->status = (struct store_file_status){
-                        status.st_size, status.st_blocks * S_BLKSIZE,
-                        clock_timespec_ns(status.st_mtim), status.st_ino};
         return result;
 }
 
@@ -257,6 +268,45 @@ int store_stat(struct store *store, struct store_file file, struct store_file_st
 
         *status = request.status;
         return result;
+}
+
+static int open_and_stat(struct disk *disk, const char *path, struct request *request)
+{
+        request->fd = open_path(disk, path, HANDOVER_FLAGS);
+        if (request->fd >= 0 && describe(request->fd, "", &request->status) == 0)
+                return 0;
+
+        /* Whatever else bears the name, the file is gone. */
+        int result = stat_file(disk, path, request);
+        return result < 0 ? result : request->fd < 0 ? request->fd : -EIO;
+}
+
+/* Succeeds only if the kernel has the name and the inode in memory, so it needs no deadline. */
+static int open_from_memory(struct disk *disk, uint64_t id, struct store_file_status *status)
+{
+        const struct open_how how = {.flags = HANDOVER_FLAGS | FILE_FLAGS,
+                                     .resolve = RESOLVE_CACHED};
+        char path[FILE_PATH_BYTES];
+
+        if (!disk->honours_nowait || disk->state == DISK_FAILED)
+                return -EAGAIN;
+        file_path(path, id);
+
+        AUTO_CLOSE int fd = (int)syscall(SYS_openat2, disk->folder_fd, path, &how, sizeof(how));
+        return fd >= 0 && describe(fd, "", status) == 0 ? take_fd(&fd) : -EAGAIN;
+}
+
+int store_open_file(struct store *store, struct store_file file, struct store_file_status *status)
+{
+        struct disk *disk = &store->disks[file.disk];
+        struct request request = {.id = file.id};
+        int result = open_from_memory(disk, file.id, status);
+
+        if (result >= 0)
+                return result;
+        result = perform(disk, open_and_stat, &request);
+        *status = request.status;
+        return result < 0 ? result : request.fd;
 }
 
 static int forget_file(struct disk *disk, const char *path, struct request *request)

@@ -11,6 +11,7 @@ int opening_begin(struct opening *opening, struct call *call, int open_flags)
         opening->call = call;
         opening->route.path[0] = '\0';
         opening->presence = COPY_ABSENT;
+        opening->lent_fd = -1;
         opening->backing_id = 0;
         opening->unkept = NULL;
         opening->node = NULL;
@@ -24,6 +25,8 @@ int opening_begin(struct opening *opening, struct call *call, int open_flags)
 
 static void close_spares(struct opening *opening)
 {
+        cleanup_close(&opening->lent_fd);
+        opening->lent_fd = -1;
         if (opening->backing_id)
                 session_backing_close(opening->call->filesystem->session, opening->backing_id);
         opening->backing_id = 0;
@@ -73,7 +76,7 @@ static void attach_copy(struct opening *opening)
             (copies_settle_ns(filesystem->copies, &version) <= 0 && !awaits_admission(opening)))
                 handle->record->flags |= HANDLE_SETTLED;
         if (opening->presence == COPY_WHOLE && version.size_bytes &&
-            !filesystem->passthrough_refusal && copy_lend(handle->copy)) {
+            !filesystem->passthrough_refusal && copy_lend(handle->copy, &opening->lent_fd)) {
                 handle->lent = true;
                 handle->record->copy_id = copy_id(handle->copy);
         } else if (opening->presence == COPY_WHOLE) {

@@ -9,6 +9,7 @@ struct opening {
         struct handle *handle; /* NULL once it belongs to the kernel, or is parked */
         struct route route;
         enum copy_presence presence;
+        int lent_fd;                /* the cache file, as it was checked */
         int backing_id;             /* registered by this open, and not in use yet */
         struct source_file *unkept; /* to be closed after the answer */
         struct node *node;          /* where it was placed */

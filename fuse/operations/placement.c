@@ -30,10 +30,13 @@ static void give_up_loan(struct opening *opening)
 static void register_backing(struct opening *opening)
 {
         struct filesystem *filesystem = opening->call->filesystem;
-        AUTO_CLOSE int fd = copy_open_file(opening->handle->copy);
-        int id = fd < 0 ? 0 : session_backing_open(filesystem->session, fd);
         const char *refusal = NULL;
 
+        if (opening->lent_fd < 0)
+                opening->lent_fd = copy_open_file(opening->handle->copy);
+
+        int id = opening->lent_fd < 0 ? 0
+                                      : session_backing_open(filesystem->session, opening->lent_fd);
         if (id > 0) {
                 opening->backing_id = id;
                 return;

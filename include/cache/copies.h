@@ -102,8 +102,9 @@ int copy_verify(struct copy *copy, bool (*progress)(void *context, uint64_t byte
 /* Names the copy's file to a later worker. Never 0 once lent, and never reused. */
 uint64_t copy_id(struct copy *copy);
 /* Takes a loan and returns true if the copy is whole, on a sound disk, and passes the cheap
- * checks. Counts as a read of all of it. */
-bool copy_lend(struct copy *copy);
+ * checks. *fd then is a descriptor of the file that was checked, as from copy_open_file(). Counts
+ * as a read of all of it. */
+bool copy_lend(struct copy *copy, int *fd);
 void copy_return(struct copy *copy);
 /* For an open with no loan, whose reads the kernel may answer from its own pages. Counts as a read
  * of all of the copy, if it is whole. Takes NULL. */

@@ -126,7 +126,7 @@ int store_stat(struct store *store, struct store_file file, struct store_file_st
 /* Has later reads go to the file that bears the name now, in case another was put in its place. */
 int store_reopen(struct store *store, struct store_file file);
 /* A new read-only descriptor, without O_DIRECT and with close-on-exec, for passthrough. */
-int store_open_file(struct store *store, struct store_file file);
+int store_open_file(struct store *store, struct store_file file, struct store_file_status *status);
 
 /* For the orphan sweep: files are spread over this many folders on each disk. */
 #define STORE_FOLDERS 256

@@ -158,6 +158,13 @@ void sample_read_all(struct sample *sample)
                 ck_assert_int_eq(sample_read(sample, offset, STEP_BYTES), 0);
 }
 
+bool sample_lend(struct sample *sample)
+{
+        AUTO_CLOSE int fd = -1;
+
+        return copy_lend(sample->copy, &fd);
+}
+
 int sample_open_cache_file(struct sample *sample)
 {
         AUTO_CLOSE int fd = copy_open_file(sample->copy);

@@ -37,6 +37,7 @@ void sample_close(struct sample *sample);
 /* Fails the test on a wrong byte or length. */
 int sample_read(struct sample *sample, uint64_t offset, size_t length);
 void sample_read_all(struct sample *sample);
+bool sample_lend(struct sample *sample);
 /* The copy's file, for writing behind the cache's back. */
 int sample_open_cache_file(struct sample *sample);
 

@@ -28,7 +28,7 @@ START_TEST(a_file_larger_than_the_cache_stays_within_it_and_spares_a_lent_copy)
         sample_open(&lent);
         sample_open(&large);
         ck_assert_int_eq(copy_fill(lent.copy, lent.file, NULL, NULL), 0);
-        ck_assert(copy_lend(lent.copy));
+        ck_assert(sample_lend(&lent));
 
         sample_read_all(&large);
         copies_flush(cache.copies);
@@ -64,7 +64,7 @@ START_TEST(a_refused_preload_succeeds_as_soon_as_the_loan_in_its_way_has_ended)
         sample_open(&lent);
         sample_open(&wanted);
         ck_assert_int_eq(copy_fill(lent.copy, lent.file, NULL, NULL), 0);
-        ck_assert(copy_lend(lent.copy));
+        ck_assert(sample_lend(&lent));
         ck_assert_int_eq(copy_fill(wanted.copy, wanted.file, NULL, NULL), -ENOSPC);
 
         copy_return(lent.copy);
@@ -81,7 +81,7 @@ static void *use_crowd(void *stride)
 {
         for (size_t i = 0; i < ARRAY_LENGTH(crowd); i++) {
                 struct sample *sample = &crowd[i * *(size_t *)stride % ARRAY_LENGTH(crowd)];
-                bool lent = copy_lend(sample->copy);
+                bool lent = sample_lend(sample);
 
                 sample_read_all(sample);
                 if (i == ARRAY_LENGTH(crowd) / 2)

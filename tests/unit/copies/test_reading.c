@@ -142,17 +142,17 @@ START_TEST(a_damaged_copy_is_not_lent_and_is_fetched_again)
                 AUTO_CLOSE int fd = sample_open_cache_file(&sample);
                 ck_assert_int_ge(round == 1 ? pwrite(fd, "rot", 3, 5000) : ftruncate(fd, 5000), 0);
                 ck_assert_int_eq(futimens(fd, long_ago), 0);
-                ck_assert(!copy_lend(sample.copy));
+                ck_assert(!sample_lend(&sample));
                 sample_read_all(&sample);
                 ck_assert_uint_eq(rig_count(COUNTER_DAMAGED_FILES), round);
-                AWAIT(copy_lend(sample.copy));
+                AWAIT(sample_lend(&sample));
                 copy_return(sample.copy);
         }
 
         /* One that was only touched is checked, and kept. */
         AUTO_CLOSE int fd = sample_open_cache_file(&sample);
         ck_assert_int_eq(futimens(fd, long_ago), 0);
-        AWAIT(copy_lend(sample.copy));
+        AWAIT(sample_lend(&sample));
         copy_return(sample.copy);
         ck_assert_uint_eq(rig_count(COUNTER_DAMAGED_FILES), 2);
         stop(&sample);

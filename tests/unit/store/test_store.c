@@ -132,7 +132,7 @@ START_TEST(an_unlinked_file_counts_while_it_is_mapped)
         rig_init(1);
         rig_open();
         struct store_file file = make_file(MIB);
-        int fd = store_open_file(rig.store, file);
+        int fd = store_open_file(rig.store, file, &(struct store_file_status){0});
         void *mapping = mmap(NULL, MIB, PROT_READ, MAP_SHARED, fd, 0);
         ck_assert_ptr_ne(mapping, MAP_FAILED);
         close(fd);
@@ -145,7 +145,7 @@ START_TEST(an_unlinked_file_counts_while_it_is_mapped)
 }
 END_TEST
 
-/* T2 and K1. Opening a FIFO stalls until it has a writer. */
+/* T2 and K1. Opening a FIFO for writing stalls until it has a reader. */
 START_TEST(a_stalled_disk_fails_and_comes_back_unaided)
 {
         char name[FILE_PATH_BYTES];
@@ -157,8 +157,9 @@ START_TEST(a_stalled_disk_fails_and_comes_back_unaided)
                  (unsigned long long)file.id);
         ck_assert_int_eq(mkfifo(rig_path("fifo"), 0600), 0);
         ck_assert_int_eq(renameat(rig.fds[0], "fifo", rig.fds[0], name), 0);
+        ck_assert_int_eq(store_open_file(rig.store, file, &(struct store_file_status){0}), -ENOENT);
         int64_t usual_ns = atomic_exchange(&rig.store->deadline_ns, 50 * MILLISECOND_NS);
-        WAIT_UNTIL(store_open_file(rig.store, file) == -ETIMEDOUT);
+        WAIT_UNTIL(store_truncate(rig.store, file, 1) == -ETIMEDOUT);
         rig.store->deadline_ns = usual_ns;
         ck_assert_int_eq(store_disk_state(rig.store, 0), DISK_FAILED);
         int fd = open(rig_path(name), O_RDWR | O_CLOEXEC);
