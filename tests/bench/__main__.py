@@ -1,28 +1,33 @@
 """Prepares the programs and a folder, then runs the rows in namespaces of their own."""
 
 import argparse
-import dataclasses
-import json
+import importlib.util
+import itertools
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from . import report
+from . import chart, datasets, memory, report, training
 from .machine import MIB, Bench, BenchError, describe, run
-from .rounds import PASSES, measure
-from .rows import ROWS
-from .subjects import SUBJECTS
+from .results import Results, load
+from .rounds import PAGE_CACHES, measure_cold, measure_warm
+from .rows import ROWS, WARM_SUBJECTS
+from .work import fio
 
 ROOT = Path(__file__).resolve().parents[2]
+TOOLS = Path(os.environ.get("EMBERFS_TOOLS", ROOT / "build-tools")).resolve()
+PROGRAMS = "tools/emberfs daemon/emberfsd tests/bench/read-files tests/fixture/fixture-source"
+ROW_NAMES = [*(row.name for row in ROWS), "memory", "training"]
+MOST_TRAINING_ROUNDS = 3
 ISOLATE = "unshare --net --mount --pid --fork --mount-proc --kill-child".split()
 
 
 def parse_arguments() -> argparse.Namespace:
-    rows = [row.name for row in ROWS]
     parser = argparse.ArgumentParser(
         prog="tests/bench/run",
         description="Measures emberfs in paired, interleaved rounds. Use an idle machine: "
@@ -30,21 +35,36 @@ def parse_arguments() -> argparse.Namespace:
         epilog="Example: sudo tests/bench/run sequential random --subject emberfs --folder /nvme",
     )
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(rows)} (default: all)")
-    add("--subject", action="append", choices=list(SUBJECTS), help="repeatable (default: all)")
-    add("--page-cache", action="append", choices=list(PASSES), help="(default: both)")
-    add("--rounds", type=int, default=7, help="(default: %(default)s)")
-    add("--size-mib", type=int, default=1024, help="of each dataset (default: %(default)s)")
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROW_NAMES)} (default: all)")
+    add("--subject", action="append", choices=WARM_SUBJECTS, help="repeatable (default: all)")
+    add("--page-cache", action="append", choices=PAGE_CACHES, help="of warm rows (default: both)")
+    add("--no-drop", action="store_true", help="never drop the page cache, and measure only warm")
+    add("--rounds", type=int, default=5, help="(default: %(default)s)")
+    add("--seconds", type=float, default=0.4, help="of the shortest runs (default: %(default)s)")
+    add("--size-mib", type=int, default=1024, help="scales every dataset (default: %(default)s)")
     add("--folder", type=Path, default="/var/tmp", help="on the disk to use (default: %(default)s)")
-    add("--build", type=Path, help="a finished meson build with -Dtests=true (default: make one)")
+    add("--build", type=Path, help="made with -Dtests=true (default: install packages and build)")
     add("--json", action="store_true", help="print one object instead of tables")
+    add("--markdown", action="store_true", help="print the tables as Markdown")
+    add("--save", type=Path, metavar="FILE", help="also write the JSON there")
+    add("--chart", type=Path, metavar="FILE", help="also draw the warm rows there, as SVG")
+    add("--load", type=Path, metavar="FILE", help="show saved JSON, and measure nothing")
     add("--isolated-in", type=Path, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
+
+    def refuse(reason: str) -> None:
+        parser.exit(2, f"{parser.prog}: {reason}\n")
+
     for name in arguments.rows:
-        if name not in rows:
-            parser.exit(2, f"{parser.prog}: there is no row {name!r}; see --help for the list\n")
-    if arguments.rounds < 1 or arguments.size_mib < 1:
-        parser.exit(2, f"{parser.prog}: --rounds and --size-mib must be 1 or more\n")
+        if name not in ROW_NAMES:
+            refuse(f"there is no row {name!r}; see --help for the list")
+    if arguments.rounds < 1 or arguments.size_mib < 2 or not 0 < arguments.seconds <= 600:
+        refuse("--rounds must be 1 or more, --size-mib 2 or more, and --seconds above 0, up to 600")
+    if arguments.no_drop and "dropped" in (arguments.page_cache or ()):
+        refuse("--no-drop contradicts --page-cache dropped; give one of them")
+    for path in (arguments.save, arguments.chart):
+        if path and (path.is_dir() or not path.parent.is_dir()):
+            refuse(f"cannot write {path}; name a file in a folder that exists")
     return arguments
 
 
@@ -53,7 +73,7 @@ def make_build() -> Path:
     run(ROOT / "tools/install-packages", "build", "test")
     if not (build / "build.ninja").exists():
         run("meson", "setup", build, ROOT, "-Dtests=true")
-    run("ninja", "-C", build, "tools/emberfs", "daemon/emberfsd", "tests/bench/read-files")
+    run("ninja", "-C", build, *PROGRAMS.split())
     return build
 
 
@@ -64,11 +84,15 @@ def run_isolated(arguments: argparse.Namespace) -> int:
         raise BenchError(f"{arguments.folder} is not a folder; give --folder one that exists")
     if arguments.folder.resolve().is_relative_to("/run"):
         raise BenchError("the benchmark hides /run from itself; give --folder one outside it")
-    needed_mib = arguments.size_mib * (len(arguments.subject or SUBJECTS) + 2)
+    needed_mib = arguments.size_mib * (len(arguments.subject or WARM_SUBJECTS) + 3)
     if shutil.disk_usage(arguments.folder).free < needed_mib * MIB:
         raise BenchError(f"{arguments.folder} lacks {needed_mib} MiB; lower --size-mib")
-    run(ROOT / "tools/install-packages", "bench")
+    if not arguments.build:
+        run(ROOT / "tools/install-packages", "bench")
     build = arguments.build or make_build()
+    for program in PROGRAMS.split():
+        if not (build / program).exists():
+            raise BenchError(f"{build} lacks {program}; build it with -Dtests=true")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="emberfs-bench-", dir=arguments.folder) as work:
         inside = [sys.executable, "-B", "-m", "bench", f"--isolated-in={work}", f"--build={build}"]
@@ -76,36 +100,89 @@ def run_isolated(arguments: argparse.Namespace) -> int:
         return subprocess.call([*ISOLATE, "sh", "-c", '"$@"; exit', "sh", *inside, *sys.argv[1:]])
 
 
-def run_rows(arguments: argparse.Namespace) -> int:
+def leave_out_what_is_missing(rows: list[str], subjects: list[str]) -> Iterator[str]:
+    """Takes from the lists what this machine cannot run, and says why."""
+    remedy = "is not installed; see tools/install-packages bench"
+    if "rclone" in subjects and not shutil.which("rclone"):
+        subjects.remove("rclone")
+        yield f"rclone, which {remedy}"
+    if "dataloader" in rows and not importlib.util.find_spec("torchvision"):
+        rows.remove("dataloader")
+        yield f"dataloader, since torchvision {remedy}"
+    if not shutil.which("fio"):
+        for row in ROWS:
+            if row.name in rows and getattr(row.work, "func", None) is fio:
+                rows.remove(row.name)
+                yield f"{row.name}, since fio {remedy}"
+
+
+def measure(arguments: argparse.Namespace) -> Iterator[Results]:
+    """Gives the results so far, at the start and after each dataset."""
     work = arguments.isolated_in.resolve()
-    bench = Bench(arguments.build.resolve(), work, arguments.size_mib * MIB)
+    build, size_bytes = arguments.build.resolve(), arguments.size_mib * MIB
+    bench = Bench(build, work, size_bytes, arguments.seconds, not arguments.no_drop)
+    os.environ["EMBERFS_BUILD"] = str(build)
+    os.environ["PATH"] = f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"
     # Keeps these mounts' control sockets apart from those of the machine's own.
     run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
-    machine = describe(work)
-    if not arguments.json:
-        print(
-            f"{machine}; {arguments.size_mib} MiB a dataset; medians of {arguments.rounds} rounds"
-        )
-    figures = []
-    for row in ROWS:
-        if arguments.rows and row.name not in arguments.rows:
-            continue
-        subjects = arguments.subject or list(SUBJECTS)
-        page_caches = arguments.page_cache or list(PASSES)
-        measured = measure(bench, row, subjects, page_caches, arguments.rounds)
-        figures += [dataclasses.asdict(figure) for figure in measured]
+    bench.backing.parent.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", bench.backing.parent)
+
+    names = [name for name in ROW_NAMES if name in (arguments.rows or ROW_NAMES)]
+    subjects = [name for name in WARM_SUBJECTS if name in (arguments.subject or WARM_SUBJECTS)]
+    wanted = ["warm"] if arguments.no_drop else arguments.page_cache or PAGE_CACHES
+    page_caches = [name for name in PAGE_CACHES if name in wanted]
+    rounds = arguments.rounds
+    results = Results(describe(work), size_bytes, rounds)
+    results.left_out += leave_out_what_is_missing(names, subjects)
+    yield results
+
+    chosen = [row for row in ROWS if row.name in names]
+    for (dataset, cached), rows in itertools.groupby(chosen, lambda row: (row.dataset, row.cached)):
+        with datasets.served(bench, dataset):
+            if cached:
+                results.figures += measure_warm(bench, list(rows), subjects, page_caches, rounds)
+            else:
+                for row in rows:
+                    results.figures += measure_cold(bench, row, subjects, rounds)
+        yield results
+    if "memory" in names:
+        with datasets.served(bench, datasets.model_file):
+            results.memory = memory.measure(bench, subjects)
+        yield results
+    if "training" in names:
+        with datasets.served(bench, datasets.record_files):
+            results.training = training.measure(bench, subjects, min(rounds, MOST_TRAINING_ROUNDS))
+        yield results
+
+
+def show(arguments: argparse.Namespace, progress: Iterator[Results]) -> int:
+    """Prints and saves as the results come, so that a late failure loses none of them."""
+    printed = 0
+    for results in progress:
+        if arguments.save:
+            arguments.save.write_text(results.to_json())
+        render = report.Table.markdown if arguments.markdown else report.Table.plain
+        parts = [report.heading(results), *map(render, report.tables(results))]
         if not arguments.json:
-            print(f"\n{report.table(row, measured)}", flush=True)
+            for part in parts[printed:]:
+                print(part, end="\n\n", flush=True)
+        printed = len(parts)
     if arguments.json:
-        summary = {"machine": machine, "dataset_bytes": bench.dataset_bytes, "figures": figures}
-        print(json.dumps(summary, indent=2))
+        print(results.to_json(), end="")
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(results))
     return 0
 
 
 def main() -> int:
     arguments = parse_arguments()
     try:
-        return run_rows(arguments) if arguments.isolated_in else run_isolated(arguments)
+        if arguments.load:
+            return show(arguments, iter([load(arguments.load)]))
+        if arguments.isolated_in:
+            return show(arguments, measure(arguments))
+        return run_isolated(arguments)
     except (BenchError, OSError, subprocess.TimeoutExpired) as error:
         sys.exit(f"tests/bench/run: {error}")
     except KeyboardInterrupt:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Union
@@ -23,10 +24,17 @@ class Bench:
     build: Path
     work: Path  # Holds the source, the caches and the mount points.
     dataset_bytes: int
+    run_seconds: float
+    may_drop: bool  # Whether the whole machine's page cache may be dropped.
 
     @property
-    def source(self) -> Path:
-        return self.work / "source"
+    def backing(self) -> Path:
+        """The dataset as the source's server holds it, in RAM."""
+        return self.work / "server/files"
+
+    @property
+    def emberfs(self) -> Path:
+        return self.build / "tools/emberfs"
 
 
 def run(*command: Union[str, Path], text_in: str = "") -> str:
@@ -40,18 +48,27 @@ def run(*command: Union[str, Path], text_in: str = "") -> str:
 
 
 def cpu_seconds() -> float:
-    """Of every process in this PID namespace, so readers and daemons but no kernel thread."""
+    """Of every process in this PID namespace, so readers and daemons but no kernel thread.
+    The fixture is left out while it runs, since it stands for another machine."""
     ticks = 0
     for status in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            own_and_childrens = status.read_text().rpartition(")")[2].split()[11:15]
-            ticks += sum(map(int, own_and_childrens))
+            name, _, fields = status.read_text().rpartition(")")
+            if not name.endswith("(fixture-source"):
+                own_and_childrens = fields.split()[11:15]
+                ticks += sum(map(int, own_and_childrens))
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def drop_page_cache() -> None:
     os.sync()
     Path("/proc/sys/vm/drop_caches").write_text("3")
+    # Every FUSE server is now being told which nodes the kernel forgot.
+    time.sleep(0.05)
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
 
 
 def describe(folder: Path) -> str:

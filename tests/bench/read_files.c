@@ -1,5 +1,8 @@
-/* Reads whole files on several threads, as a data loader does, and prints the bytes and the
- * nanoseconds that it took. The paths come from standard input, each ended by a NUL. */
+/* read-files THREADS PASSES MILLISECONDS
+ *
+ * Reads whole files on several threads, as a data loader does, and prints the bytes and the
+ * nanoseconds that it took. The paths come from standard input, each ended by a NUL. No file is
+ * begun once the passes are done or the time is up. */
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -15,6 +18,8 @@
 
 static char **paths;
 static size_t path_count;
+static size_t read_count;
+static int64_t deadline_ns;
 static atomic_size_t next_path;
 static _Atomic uint64_t total_bytes;
 
@@ -58,21 +63,26 @@ static uint64_t read_file(const char *path)
 
 static void *read_files(void *unused)
 {
-        for (size_t i = next_path++; i < path_count; i = next_path++)
-                total_bytes += read_file(paths[i]);
+        for (size_t i = next_path++; i < read_count; i = next_path++) {
+                total_bytes += read_file(paths[i % path_count]);
+                if (clock_monotonic_ns() > deadline_ns)
+                        break;
+        }
         return NULL;
 }
 
 int main(int count, char **arguments)
 {
-        long thread_count = count == 2 ? strtol(arguments[1], NULL, 10) : 0;
+        long thread_count = count == 4 ? strtol(arguments[1], NULL, 10) : 0;
         pthread_t threads[MAX_THREADS];
         int64_t start_ns;
 
         if (thread_count < 1 || thread_count > MAX_THREADS)
-                errx(2, "give the number of threads, from 1 to %d", MAX_THREADS);
+                errx(2, "give 1 to %d threads, the passes and the milliseconds", MAX_THREADS);
         read_paths();
+        read_count = path_count * strtoul(arguments[2], NULL, 10);
         start_ns = clock_monotonic_ns();
+        deadline_ns = start_ns + strtol(arguments[3], NULL, 10) * MILLISECOND_NS;
         for (long i = 0; i < thread_count; i++) {
                 int error = thread_start(&threads[i], "reader", read_files, NULL);
 

@@ -1,97 +1,157 @@
-"""Measures a row in interleaved rounds, and sums up each subject against its partner."""
+"""Measures rows in interleaved rounds, and sums up each subject against its partner.
 
-import shutil
+A warm row's runs are bounded by time, so a slow subject does the first part of the same work. With
+the page cache dropped, a run is one pass, cut short after twice --seconds. With it warm, a run
+repeats the pass for --seconds. In a cold row, emberfs and what it is measured against do all of
+the work, and the others are cut short after four times --seconds.
+"""
+
+import os
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Optional
+from typing import Optional, TypeVar
 
 from .machine import GIB, MIB, Bench, cpu_seconds, drop_page_cache
 from .rows import Row
-from .subjects import SUBJECTS
+from .subjects import EMBERFS_SUBJECTS, SUBJECTS, new_site
+from .work import Limit, Transfer, read_everything
 
-# One pass over data in RAM is too short to time.
-PASSES = {"dropped": 1, "warm": 4}
+PAGE_CACHES = ("dropped", "warm")
+MANY_PASSES = 10_000
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Sample:
-    mib_per_second: float
-    cpu_seconds_per_gib: float
+    transfer: Transfer
+    cpu_seconds: float
+
+    @property
+    def speed(self) -> float:
+        return (self.transfer.files or self.transfer.size_bytes / MIB) / self.transfer.seconds
+
+    @property
+    def cpu_seconds_per_gib(self) -> float:
+        timed = max(self.cpu_seconds - self.transfer.untimed_cpu_seconds, 0)
+        return timed / (self.transfer.size_bytes / GIB)
 
 
 @dataclass(frozen=True)
 class Figure:
     row: str
-    page_cache: str
+    page_cache: str  # "empty" in a cold row, whose mounts are new.
     subject: str
     against: str
-    mib_per_second: float
-    cpu_seconds_per_gib: float
+    mib_per_second: Optional[float]
+    files_per_second: Optional[float]  # Instead, where no data moves.
+    cpu_seconds_per_gib: Optional[float]
     ratio: float
     ratios: list[float]  # One for each round.
     must: Optional[float]
     aim: Optional[float]
+    # The median ratio to each rival in the same round: rclone, and in a warm row the source.
+    versus: dict[str, float]
 
 
-def _sample(bench: Bench, row: Row, folder: Path, page_cache: str) -> Sample:
-    if page_cache == "dropped":
-        drop_page_cache()
-    else:
-        row.work(bench, folder, PASSES[page_cache])
-    cpu_before = cpu_seconds()
-    transfer = row.work(bench, folder, PASSES[page_cache])
-    cpu = cpu_seconds() - cpu_before
-    return Sample(transfer.size_bytes / MIB / transfer.seconds, cpu / (transfer.size_bytes / GIB))
-
-
-def _figure(row: Row, page_cache: str, subject: str, samples: dict[str, list[Sample]]) -> Figure:
-    own = samples[subject]
-    ratios = [a.mib_per_second / b.mib_per_second for a, b in zip(own, samples[row.against])]
-    must, aim = row.targets.get(subject, (None, None))
-    return Figure(
-        row.name,
-        page_cache,
-        subject,
-        row.against,
-        median(sample.mib_per_second for sample in own),
-        median(sample.cpu_seconds_per_gib for sample in own),
-        median(ratios),
-        ratios,
-        must,
-        aim,
-    )
-
-
-def _rounds(
-    bench: Bench, row: Row, subjects: list[str], page_cache: str, count: int, kept: dict[str, Path]
-) -> dict[str, list[Sample]]:
-    samples = defaultdict(list)
+def interleave(
+    subjects: list[str], count: int, take: Callable[[str], Result]
+) -> dict[str, list[Result]]:
+    results = defaultdict(list)
     for number in range(count):
-        # Each round starts with the next subject, so that none always follows the same other.
+        # Each round starts with the next subject, so that none always runs first.
         first = number % len(subjects)
         for subject in subjects[first:] + subjects[:first]:
-            with ExitStack() as stack:
-                folder = kept.get(subject) or stack.enter_context(SUBJECTS[subject](bench, False))
-                samples[subject].append(_sample(bench, row, folder, page_cache))
-    return samples
+            results[subject].append(take(subject))
+    return results
 
 
-def measure(
-    bench: Bench, row: Row, subjects: list[str], page_caches: list[str], round_count: int
+def _figures(row: Row, page_cache: str, samples: dict[str, list[Sample]]) -> Iterator[Figure]:
+    def ratios(subject: str, other: str) -> list[float]:
+        return [a.speed / b.speed for a, b in zip(samples[subject], samples[other])]
+
+    rivals = [name for name in ("rclone", "source") if name in samples and name != row.against]
+    for subject, own in samples.items():
+        must, aim = row.targets.get(subject, (None, None))
+        speed = median(sample.speed for sample in own)
+        moves_data = not own[0].transfer.files
+        yield Figure(
+            row.name,
+            page_cache,
+            subject,
+            row.against,
+            speed if moves_data else None,
+            None if moves_data else speed,
+            median(sample.cpu_seconds_per_gib for sample in own) if moves_data else None,
+            median(ratios(subject, row.against)),
+            ratios(subject, row.against),
+            must,
+            aim,
+            {name: median(ratios(subject, name)) for name in rivals if subject in EMBERFS_SUBJECTS},
+        )
+
+
+def _chosen(row: Row, subjects: list[str]) -> list[str]:
+    return [name for name in row.subjects if name in subjects or name == row.against]
+
+
+def _warm_sample(
+    bench: Bench, row: Row, page_cache: str, folders: dict[str, Path], subject: str
+) -> Sample:
+    limit = Limit(MANY_PASSES, bench.run_seconds)
+    if page_cache == "dropped":
+        drop_page_cache()
+        limit = Limit(1, 2 * bench.run_seconds)
+    before = cpu_seconds()
+    transfer = row.work(bench, folders[subject], limit)
+    return Sample(transfer, cpu_seconds() - before)
+
+
+def measure_warm(
+    bench: Bench, rows: list[Row], subjects: list[str], page_caches: list[str], round_count: int
 ) -> list[Figure]:
-    subjects = list(dict.fromkeys([row.against, *subjects]))
-    figures = []
+    """The rows share their dataset and their subjects, so the caches are filled once."""
+    subjects = _chosen(rows[0], subjects)
+    figures: list[Figure] = []
     with ExitStack() as stack:
-        bench.source.mkdir()
-        stack.callback(shutil.rmtree, bench.source)
-        row.generate(bench)
-        kept = {}
-        if row.cached:
-            kept = {name: stack.enter_context(SUBJECTS[name](bench, True)) for name in subjects}
-        for page_cache in page_caches if row.cached else ["dropped"]:
-            samples = _rounds(bench, row, subjects, page_cache, round_count, kept)
-            figures += [_figure(row, page_cache, subject, samples) for subject in subjects]
+        folders = {}
+        for name in subjects:
+            site = stack.enter_context(new_site(bench))
+            folders[name] = stack.enter_context(SUBJECTS[name](bench, site, True))
+        # Loads the job's own program.
+        for row in rows:
+            row.work(bench, folders[row.against], Limit(1, 0))
+        for page_cache in page_caches:
+            if page_cache == "warm":
+                # How pages came into RAM decides their size, so all subjects get theirs alike.
+                if bench.may_drop:
+                    drop_page_cache()
+                for folder in folders.values():
+                    read_everything(bench, folder)
+            for row in rows:
+                take = partial(_warm_sample, bench, row, page_cache, folders)
+                figures += _figures(row, page_cache, interleave(subjects, round_count, take))
     return figures
+
+
+def _cold_sample(bench: Bench, row: Row, subject: str) -> Sample:
+    """The CPU time runs to the end of the unmount, so it includes what was left to do behind."""
+    work = row.reference if row.reference and subject == row.against else row.work
+    is_whole = subject in (row.against, *EMBERFS_SUBJECTS)
+    with new_site(bench, row.read_ahead_kib) as site:
+        with SUBJECTS[subject](bench, site, False) as folder:
+            if bench.may_drop:
+                os.sync()
+            before = cpu_seconds()
+            transfer = work(bench, folder, Limit() if is_whole else Limit(1, 4 * bench.run_seconds))
+        return Sample(transfer, cpu_seconds() - before)
+
+
+def measure_cold(bench: Bench, row: Row, subjects: list[str], round_count: int) -> list[Figure]:
+    samples = interleave(_chosen(row, subjects), round_count, partial(_cold_sample, bench, row))
+    return list(_figures(row, "empty", samples))

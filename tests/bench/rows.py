@@ -1,108 +1,141 @@
 """The table of work that is measured, with its datasets and targets."""
 
-import json
-import os
-import random
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from typing import Optional
 
-from .machine import MIB, Bench, run
+from . import datasets, work
+from .slow_source import READ_AHEAD_KIB
+from .work import Work
 
-SMALL_FILE_BYTES = 110_000
-FILES_IN_A_FOLDER = 500
-
-
-@dataclass(frozen=True)
-class Transfer:
-    size_bytes: int
-    seconds: float
+WARM_SUBJECTS = ("native", "emberfs", "no-passthrough", "defaults", "rclone", "source")
+COLD_SUBJECTS = ("source", "emberfs", "defaults", "rclone")
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
     title: str
-    generate: Callable[[Bench], None]
-    # Takes the folder where a subject shows the source, and how often to go over the data.
-    work: Callable[[Bench, Path, int], Transfer]
-    targets: dict[
-        str, tuple[float, float]
-    ]  # By subject: the ratio that it must reach, and the aim.
-    against: str = "native"
-    cached: bool = True  # If not, each run gets a fresh mount with an empty cache.
+    dataset: datasets.Dataset
+    work: Work
+    # By subject: the ratio that it must reach, and the aim.
+    targets: dict[str, tuple[float, float]]
+    # The first is the one that the others are measured against.
+    subjects: tuple[str, ...] = WARM_SUBJECTS
+    # What that first one does, if it is something else.
+    reference: Optional[Work] = None
+    cached: bool = True  # If not, each run gets fresh mounts with an empty cache.
+    read_ahead_kib: int = READ_AHEAD_KIB  # Of the source.
 
-
-def _large_file(bench: Bench) -> None:
-    with open(bench.source / "large", "wb") as file:
-        for _ in range(bench.dataset_bytes // MIB):
-            file.write(os.urandom(MIB))
-
-
-def _small_names(bench: Bench) -> list[str]:
-    count = bench.dataset_bytes // SMALL_FILE_BYTES
-    return [f"{number // FILES_IN_A_FOLDER}/{number}" for number in range(count)]
-
-
-def _small_files(bench: Bench) -> None:
-    for name in _small_names(bench):
-        path = bench.source / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(os.urandom(SMALL_FILE_BYTES))
-
-
-def _fio(options: str, share: float, bench: Bench, folder: Path, passes: int) -> Transfer:
-    """Reads that share of the large file, at the same offsets in every run."""
-    output = run(
-        "fio",
-        *"--name=bench --readonly --thread --invalidate=0 --output-format=json".split(),
-        *options.split(),
-        "--filename=" + str(folder / "large").replace(":", r"\:"),
-        f"--io_size={int(bench.dataset_bytes * share)}",
-        f"--loops={passes}",
-    )
-    read = json.loads(output[output.index("{") :])["jobs"][0]["read"]
-    return Transfer(read["io_bytes"], max(read["runtime"], 1) / 1000)
-
-
-def _read_small_files(bench: Bench, folder: Path, passes: int) -> Transfer:
-    names = _small_names(bench)
-    random.Random(0).shuffle(names)
-    paths = "".join(f"{folder}/{name}\0" for name in names) * passes
-    size_bytes, time_ns = run(bench.build / "tests/bench/read-files", "4", text_in=paths).split()
-    return Transfer(int(size_bytes), int(time_ns) / 1e9)
+    @property
+    def against(self) -> str:
+        return self.subjects[0]
 
 
 _DAEMON_PATH = {"no-passthrough": (0.45, 0.75)}
+_SEQUENTIAL = partial(work.fio, "--ioengine=psync --rw=read --bs=1M")
 
 ROWS = [
     Row(
         "sequential",
         "Warm 1 MiB sequential",
-        _large_file,
-        partial(_fio, "--ioengine=psync --rw=read --bs=1M", 1),
+        datasets.large_file,
+        _SEQUENTIAL,
         {"emberfs": (0.90, 0.98), **_DAEMON_PATH},
     ),
     Row(
         "random",
         "Warm 4 KiB random",
-        _large_file,
-        partial(_fio, "--ioengine=psync --rw=randread --bs=4k", 1 / 8),
+        datasets.large_file,
+        partial(work.fio, "--ioengine=psync --rw=randread --bs=4k"),
         {"emberfs": (0.90, 0.98), **_DAEMON_PATH},
     ),
     Row(
         "mmap",
         "Warm mmap random",
-        _large_file,
-        partial(_fio, "--ioengine=mmap --rw=randread --bs=4k", 1 / 8),
+        datasets.large_file,
+        partial(work.fio, "--ioengine=mmap --rw=randread --bs=4k"),
         {"emberfs": (0.80, 0.98), **_DAEMON_PATH},
     ),
     Row(
         "small-files",
         "Warm 110 KB files, 4 threads",
-        _small_files,
-        _read_small_files,
+        datasets.small_files,
+        partial(work.read_files, 4),
         {"emberfs": (0.65, 0.90), **_DAEMON_PATH},
+    ),
+    Row(
+        "find",
+        "Repeated find with stat",
+        datasets.small_files,
+        work.find,
+        {"emberfs": (0.80, 1.0)},
+    ),
+    Row(
+        "dataloader",
+        "Warm PyTorch DataLoader epoch",
+        datasets.images,
+        work.epoch,
+        {"emberfs": (0.90, 0.98)},
+    ),
+    Row(
+        "first-epoch",
+        "First epoch, small files",
+        datasets.fewer_small_files,
+        partial(work.read_files, 4),
+        {"emberfs": (0.80, 1.0)},
+        COLD_SUBJECTS,
+        cached=False,
+    ),
+    Row(
+        "preload",
+        "preload of small files",
+        datasets.fewer_small_files,
+        work.preload,
+        {"emberfs": (8, 32)},
+        ("cp", "emberfs", "defaults"),
+        # Each file costs cp the same, so one folder gives its speed.
+        partial(work.copy, "0/"),
+        cached=False,
+    ),
+    Row(
+        "first-sequential",
+        "First sequential read",
+        datasets.model_file,
+        # As cat and cp read.
+        partial(work.fio, "--ioengine=psync --rw=read --bs=128k --fadvise_hint=0"),
+        {"emberfs": (1.5, 3)},
+        COLD_SUBJECTS,
+        cached=False,
+    ),
+    Row(
+        "first-sequential-tuned",
+        "First sequential, 1 MiB read-ahead",
+        datasets.model_file,
+        partial(work.fio, "--ioengine=psync --rw=read --bs=1M --fadvise_hint=0"),
+        {},
+        ("source", "emberfs", "rclone"),
+        cached=False,
+        read_ahead_kib=1024,
+    ),
+    Row(
+        "first-mmap",
+        "First mmap load of a model",
+        datasets.model_file,
+        work.load_model,
+        {"emberfs": (0.5, 0.9)},
+        ("cp", *COLD_SUBJECTS),
+        partial(work.copy, ""),
+        cached=False,
+    ),
+    Row(
+        "checkpoint",
+        "Writing a checkpoint",
+        datasets.nothing,
+        work.write_checkpoint,
+        {"defaults": (0.70, 0.95)},
+        # rclone's close returns before the source has the data, which is other work.
+        ("source", "defaults"),
+        cached=False,
     ),
 ]

@@ -36,7 +36,7 @@ class Control(ctypes.Structure):
     _fields_ = [
         *_numbers("ready dataset_calls read_bytes written_bytes open_files"),
         *_numbers("concurrent_reads most_concurrent_reads bytes_per_second kernel_cache_ns"),
-        *_numbers("clock_shift_seconds whole_seconds root_squash unkillable"),
+        *_numbers("clock_shift_seconds whole_seconds root_squash unkillable page_cache"),
         ("operations", _Operation * len(EVERYTHING)),
     ]
 
