@@ -155,12 +155,20 @@ int facts_guard_unkept(struct request *request, const char *path, struct record 
         return *record ? 0 : -ENOMEM;
 }
 
+/* Fills in what such a verdict is found by. */
+static int name_verdict(struct caller *caller, int mask, struct fact *fact)
+{
+        static const char *const names[] = {"0", "1", "2", "3", "4", "5", "6", "7"};
+
+        *fact = (struct fact){FACT_VERDICT, .name = names[mask & (R_OK | W_OK | X_OK)]};
+        return permission_asker(caller, &fact->asker);
+}
+
 static int verdict(struct request *request, const char *path, struct record **record, int mask)
 {
-        const char name[] = {(char)('0' + mask), '\0'};
-        struct fact fact = {FACT_VERDICT, .name = name};
+        struct fact fact;
 
-        if (permission_asker(request->caller, &fact.asker) < 0)
+        if (name_verdict(request->caller, mask, &fact) < 0)
                 return ASK_SOURCE;
         if (record_find_fact(*record, &fact))
                 return fact.result;
@@ -192,6 +200,17 @@ int facts_permit(struct request *request, const char *path, struct record **reco
         if (permission == PERMISSION_GRANTED)
                 return 0;
         return permission == PERMISSION_REFUSED ? -EACCES : verdict(request, path, record, mask);
+}
+
+bool facts_known_to_permit(const struct record *record, struct caller *caller, int mask)
+{
+        enum permission permission = permission_decide(record, caller, mask);
+        struct fact fact;
+
+        if (permission != PERMISSION_NEEDS_SOURCE)
+                return permission == PERMISSION_GRANTED;
+        return name_verdict(caller, mask, &fact) >= 0 && record_find_fact(record, &fact) &&
+               fact.result == 0;
 }
 
 int facts_link(struct request *request, struct record **record, struct fact *link)

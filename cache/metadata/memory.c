@@ -10,6 +10,7 @@
 
 /* The allocator's header, and a share of the tables' buckets. */
 #define OVERHEAD_BYTES 32
+#define NAMES_SHARE 3
 
 struct memory_entry {
         struct table_entry by_path;
@@ -55,6 +56,8 @@ static void drop_record(struct memory *memory, struct memory_entry *entry, enum 
                 return;
         if (part == NAME_SELF && !record_is_absence(record))
                 table_remove(&memory->by_inode, &entry->by_inode);
+        if (part == NAME_LISTING)
+                memory->listing_bytes -= record_memory_bytes(record);
         memory->used_bytes -= record_memory_bytes(record) + OVERHEAD_BYTES;
         record_replace(&entry->records[part], NULL);
 }
@@ -156,12 +159,17 @@ static void drop_inode(struct memory *memory, uint64_t inode, const struct recor
         }
 }
 
+static bool is_too_full(const struct memory *memory)
+{
+        return memory->used_bytes > memory->limit_bytes ||
+               memory->used_bytes - memory->listing_bytes > memory->limit_bytes / NAMES_SHARE;
+}
+
 static void shrink(struct memory *memory, const struct memory_entry *spared)
 {
         /* A folder that still has children goes round again, without its listing: folders are
          * touched before their children, and every walk needs them. */
-        for (size_t turns = memory->by_path.count;
-             turns > 0 && memory->used_bytes > memory->limit_bytes; turns--) {
+        for (size_t turns = memory->by_path.count; turns > 0 && is_too_full(memory); turns--) {
                 struct memory_entry *entry = TAILQ_FIRST(&memory->by_use);
 
                 if (entry == spared)
@@ -188,6 +196,8 @@ void memory_put(struct memory *memory, const char *path, struct record *record)
                 table_insert(&memory->by_inode, &entry->by_inode, hash_number(record->head.inode));
         }
         entry->records[record->part] = record_ref(record);
+        if (record->part == NAME_LISTING)
+                memory->listing_bytes += record_memory_bytes(record);
         memory->used_bytes += record_memory_bytes(record) + OVERHEAD_BYTES;
         touch(memory, entry);
         shrink(memory, entry);

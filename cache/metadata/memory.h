@@ -12,9 +12,12 @@ struct memory {
         struct table by_inode;
         TAILQ_HEAD(, memory_entry) by_use;
         size_t used_bytes;
+        size_t listing_bytes; /* Part of the above. */
         size_t limit_bytes;
 };
 
+/* Only listings may take more than a third of the limit. One that is out of memory must be read
+ * whole for each name that is not, where any other record costs one row. */
 void memory_init(struct memory *memory, size_t limit_bytes);
 void memory_clear(struct memory *memory);
 

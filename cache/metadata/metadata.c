@@ -46,6 +46,7 @@ void metadata_destroy(struct metadata *metadata)
         opacity_clear(&metadata->opacity);
         names_destroy(metadata->names);
         memory_clear(&metadata->memory);
+        vouchers_clear(metadata);
         pthread_mutex_destroy(&metadata->lock);
         free(metadata);
 }
@@ -94,6 +95,8 @@ struct question {
         struct attributes *attributes;
         struct listing *listing;
         struct stat *status;
+        const struct version *version;
+        struct voucher *voucher;
 };
 
 typedef ssize_t answer_function(struct request *request, const struct question *question);
@@ -112,6 +115,13 @@ static ssize_t from_records(struct request *request, answer_function *answer,
         return ASK_SOURCE;
 }
 
+static void mark_trusted(const struct request *request, struct attributes *attributes)
+{
+        attributes->valid_ns = request->valid_ns;
+        attributes->public_name = request->public_name;
+        attributes->trusted = true;
+}
+
 static ssize_t answer_access(struct request *request, const struct question *question)
 {
         AUTO_RECORD struct record *record = NULL;
@@ -122,10 +132,24 @@ static ssize_t answer_access(struct request *request, const struct question *que
                 result = facts_permit(request, request->path, &record, question->mask);
         if (result == 0 && attributes) {
                 record_status(record, &attributes->status);
-                attributes->valid_ns = request->valid_ns;
-                attributes->public_name = request->public_name;
-                attributes->trusted = true;
+                mark_trusted(request, attributes);
         }
+        if (result == 0 && question->voucher)
+                *question->voucher = vouchers_issue(request, record);
+        return result;
+}
+
+static ssize_t answer_open(struct request *request, const struct question *question)
+{
+        if (!vouchers_redeem(request, question->voucher, question->version,
+                             &question->attributes->status))
+                return answer_access(request, question);
+
+        AUTO_RECORD struct record *folder = NULL;
+        int result = walk_folders(request, &folder);
+
+        if (result == 0)
+                mark_trusted(request, question->attributes);
         return result;
 }
 
@@ -275,26 +299,49 @@ int metadata_stat(struct metadata *metadata, struct caller *caller, const char *
         return result;
 }
 
-int metadata_access(struct metadata *metadata, struct caller *caller, const char *path, int mask,
-                    struct attributes *attributes)
+static int check_access(struct request *request, answer_function *answer,
+                        const struct question *question)
 {
-        struct request request = start(metadata, caller, path);
-        const struct question question = {.mask = mask, .attributes = attributes};
-        int result = mask & ~(R_OK | X_OK) ? ASK_SOURCE
-                                           : (int)from_records(&request, answer_access, &question);
+        struct attributes *attributes = question->attributes;
+        int mask = question->mask;
+        int result =
+                mask & ~(R_OK | X_OK) ? ASK_SOURCE : (int)from_records(request, answer, question);
 
         if (result != ASK_SOURCE)
                 return result;
         result = 0;
         if (mask != F_OK)
                 result = (int)direct_result(
-                        &request, source_access(metadata->source, caller,
-                                                (struct source_target){.path = path}, mask));
+                        request,
+                        source_access(request->metadata->source, request->caller,
+                                      (struct source_target){.path = request->path}, mask));
         if (result == 0 && (attributes || mask == F_OK))
-                result = direct_stat(&request);
+                result = direct_stat(request);
         if (result == 0 && attributes)
-                direct_attributes(&request, attributes);
+                direct_attributes(request, attributes);
         return result;
+}
+
+int metadata_access(struct metadata *metadata, struct caller *caller, const char *path, int mask,
+                    struct attributes *attributes)
+{
+        struct request request = start(metadata, caller, path);
+
+        return check_access(&request, answer_access,
+                            &(struct question){.mask = mask, .attributes = attributes});
+}
+
+int metadata_open(struct metadata *metadata, struct caller *caller, const char *path,
+                  const struct version *version, struct voucher *voucher,
+                  struct attributes *attributes)
+{
+        struct request request = start(metadata, caller, path);
+
+        return check_access(&request, answer_open,
+                            &(struct question){.mask = R_OK,
+                                               .attributes = attributes,
+                                               .version = version,
+                                               .voucher = voucher});
 }
 
 int metadata_list(struct metadata *metadata, struct caller *caller, const char *path,

@@ -6,6 +6,7 @@
  *   facts.c          what a record learns after its attributes: ACL, verdicts, link text
  *   xattrs.c         whose xattr answers may be shown to whom
  *   kept.c           records into and out of memory and the catalog; changes
+ *   vouchers.c       lets an open do without its file's record
  *   contradiction.c  drops what the source has been seen to deny
  *
  * Lock order: metadata.lock, then the lock in catalog/names.c, then the catalog's. The locks of
@@ -24,6 +25,7 @@
 #define START_OVER (-5001) /* They have changed under the request. */
 
 #define OPENNESS_SLOTS 8192
+#define SHAPE_SLOTS 1024
 
 /* Whether everyone may search a folder, for answers that come from the source. */
 struct openness {
@@ -52,6 +54,7 @@ struct metadata {
         struct memory memory;
         struct changes changes;
         struct openness openness[OPENNESS_SLOTS];
+        struct record *shapes[SHAPE_SLOTS]; /* See vouchers.c. The first is NULL. */
 };
 
 /* One try at one call, on one thread. */
@@ -105,6 +108,8 @@ bool contradiction_in_listing(struct request *request, const struct listing *lis
 
 /* walk.c */
 
+/* Checks each folder above the request's path. *folder becomes the last, or NULL for the root. */
+int walk_folders(struct request *request, struct record **folder);
 /* Finds the request's path, checking each folder above. Only with `current` are a folder's times,
  * size and link count good. */
 int walk_resolve(struct request *request, bool current, struct record **record);
@@ -129,7 +134,18 @@ int facts_xattr_list(struct request *request, const char *path, struct record **
                      struct fact *list);
 bool facts_lists_xattr(const struct fact *list, const char *name);
 int facts_permit(struct request *request, const char *path, struct record **record, int mask);
+/* Whether the record grants it as it is. */
+bool facts_known_to_permit(const struct record *record, struct caller *caller, int mask);
 int facts_link(struct request *request, struct record **record, struct fact *link);
+
+/* vouchers.c */
+
+/* For the record of the request's path. It may be none. */
+struct voucher vouchers_issue(struct request *request, const struct record *record);
+/* Whether the voucher shows that the caller may read the file. The folders are not checked. */
+bool vouchers_redeem(struct request *request, const struct voucher *voucher,
+                     const struct version *version, struct stat *status);
+void vouchers_clear(struct metadata *metadata);
 
 /* xattrs.c */
 

@@ -121,9 +121,8 @@ static int step(struct request *request, const char *path, const struct record *
         return result == 0 && current && (*record)->outdated ? ASK_SOURCE : result;
 }
 
-int walk_resolve(struct request *request, bool current, struct record **record)
+int walk_folders(struct request *request, struct record **folder)
 {
-        AUTO_RECORD struct record *folder = NULL;
         size_t length = strlen(request->path);
         char path[PATH_BYTES];
 
@@ -136,7 +135,7 @@ int walk_resolve(struct request *request, bool current, struct record **record)
                 char cut = *end;
 
                 *end = '\0';
-                int result = step(request, path, folder, false, &next);
+                int result = step(request, path, *folder, false, &next);
                 if (result == 0 && !S_ISDIR(next->head.mode))
                         result = -ENOTDIR;
                 if (result == 0)
@@ -144,11 +143,19 @@ int walk_resolve(struct request *request, bool current, struct record **record)
                 if (result < 0)
                         return result;
                 *end = cut;
-                record_replace(&folder, take_pointer(&next));
+                record_replace(folder, take_pointer(&next));
         }
-        if (folder)
-                request->public_name = permission_for_everyone(folder, X_OK);
-        return step(request, path, folder, current, record);
+        if (*folder)
+                request->public_name = permission_for_everyone(*folder, X_OK);
+        return 0;
+}
+
+int walk_resolve(struct request *request, bool current, struct record **record)
+{
+        AUTO_RECORD struct record *folder = NULL;
+        int result = walk_folders(request, &folder);
+
+        return result < 0 ? result : step(request, request->path, folder, current, record);
 }
 
 static int copy_listing(const struct record *record, struct listing *listing)

@@ -1,4 +1,6 @@
 /* The first half of an open: permission, version, source file and copy. */
+#include <string.h>
+
 #include "cache/governor.h"
 #include "opening.h"
 #include "origin.h"
@@ -103,15 +105,30 @@ static void remember_status(struct handle *handle, uint64_t changes, int64_t val
         handle->status_expiry_ns = clock_monotonic_ns() + MIN(valid_ns, SECOND_NS);
 }
 
+static int check_access(struct call *call, const char *path, struct attributes *attributes)
+{
+        pthread_mutex_lock(&call->tables->mutex);
+        struct version version = node_version(call->tables, call->node);
+        struct voucher before = call->node->voucher;
+        pthread_mutex_unlock(&call->tables->mutex);
+
+        struct voucher after = before;
+        int r = metadata_open(call->filesystem->metadata, &call->caller, path, &version, &after,
+                              attributes);
+        if (memcmp(&before, &after, sizeof(after)) != 0) {
+                AUTO_LOCK_TABLES(call->filesystem);
+                call->node->voucher = after;
+        }
+        return r;
+}
+
 /* Returns 1 if the source has to be asked after all. */
 static int acquire_trusted(struct opening *opening, uint64_t changes)
 {
-        struct call *call = opening->call;
         struct handle *handle = opening->handle;
         struct attributes attributes;
 
-        int r = metadata_access(call->filesystem->metadata, &call->caller, opening->route.path,
-                                R_OK, &attributes);
+        int r = check_access(opening->call, opening->route.path, &attributes);
         if (r < 0)
                 return r;
         if (!S_ISREG(attributes.status.st_mode))

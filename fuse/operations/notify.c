@@ -95,12 +95,11 @@ static void drop_cached(struct filesystem *filesystem, struct file *file)
 static void expire_names(struct filesystem *filesystem, struct file *folder, bool whole_tree)
 {
         struct tables *tables = &filesystem->tables;
-        struct slab *slabs[] = {&tables->short_links, &tables->long_links};
 
-        for (size_t i = 0; i < ARRAY_LENGTH(slabs); i++) {
+        for (size_t i = 0; i < LINK_CLASSES; i++) {
                 uint32_t index = 0;
 
-                for (struct link *link; (link = slab_step(slabs[i], &index));) {
+                for (struct link *link; (link = slab_step(&tables->links[i], &index));) {
                         struct file *parent = file_at(tables, link->parent);
 
                         if (whole_tree ? file_is_within(tables, parent, folder)

@@ -18,10 +18,12 @@ struct region {
 #define LABEL_BYTES MIB
 
 static const uint64_t part_bytes[REGION_PART_COUNT] = {
-        [REGION_KEEPER] = MIB,        [REGION_SESSION] = 2 * GIB,     [REGION_COUNTERS] = MIB,
-        [REGION_USAGE] = 16 * MIB,    [REGION_FILES] = 2 * GIB,       [REGION_NODES] = 4 * GIB,
-        [REGION_LOCKS] = 64 * MIB,    [REGION_SHORT_LINKS] = 2 * GIB, [REGION_LONG_LINKS] = 4 * GIB,
-        [REGION_HANDLES] = 256 * MIB,
+        [REGION_KEEPER] = MIB,           [REGION_SESSION] = 2 * GIB,
+        [REGION_COUNTERS] = MIB,         [REGION_USAGE] = 16 * MIB,
+        [REGION_FILES] = 2 * GIB,        [REGION_NODES] = 4 * GIB,
+        [REGION_LOCKS] = 64 * MIB,       [REGION_SHORT_LINKS] = 2 * GIB,
+        [REGION_MEDIUM_LINKS] = 2 * GIB, [REGION_LONG_LINKS] = 2 * GIB,
+        [REGION_FULL_LINKS] = 4 * GIB,   [REGION_HANDLES] = 256 * MIB,
 };
 
 static uint64_t part_offset(enum region_part part)

@@ -63,10 +63,9 @@ int files_adopt(struct tables *tables)
                 if (!(file->flags & FILE_UNLISTED))
                         index_insert(&tables->files_by_inode, index);
         }
-        for (index = 0; slab_step(&tables->short_links, &index);)
-                enter_link(tables, index);
-        for (index = 0; slab_step(&tables->long_links, &index);)
-                enter_link(tables, index | LONG_LINK_BIT);
+        for (uint32_t kind = 0; kind < LINK_CLASSES; kind++)
+                for (index = 0; slab_step(&tables->links[kind], &index);)
+                        enter_link(tables, index * LINK_CLASSES + kind);
         return 0;
 }
 
@@ -130,7 +129,7 @@ static struct file *free_link(struct tables *tables, uint32_t index)
         unchain_link(tables, index);
         if (!link->dead)
                 index_remove(&tables->links_by_name, index);
-        slab_give(index & LONG_LINK_BIT ? &tables->long_links : &tables->short_links, link);
+        slab_give(&tables->links[index % LINK_CLASSES], link);
         return parent;
 }
 
@@ -189,11 +188,13 @@ static int add_link(struct tables *tables, struct file *file, struct file *paren
                     bool dead)
 {
         size_t bytes = offsetof(struct link, name) + strlen(name) + 1;
-        bool is_long = bytes > SHORT_LINK_BYTES;
-        struct slab *slab = is_long ? &tables->long_links : &tables->short_links;
+        uint32_t kind = 0;
 
-        if (bytes > LONG_LINK_BYTES)
+        if (bytes > FULL_LINK_BYTES)
                 return -ENAMETOOLONG;
+        while (bytes > tables->links[kind].record_bytes)
+                kind++;
+        struct slab *slab = &tables->links[kind];
         struct link *link = slab_take(slab);
         if (!link)
                 return -ENFILE;
@@ -202,7 +203,7 @@ static int add_link(struct tables *tables, struct file *file, struct file *paren
         link->dead = dead;
         memcpy(link->name, name, strlen(name) + 1);
         record_publish(&link->record);
-        enter_link(tables, slab_index(slab, link) | (is_long ? LONG_LINK_BIT : 0));
+        enter_link(tables, slab_index(slab, link) * LINK_CLASSES + kind);
         return 0;
 }
 

@@ -18,6 +18,7 @@ void nodes_adopt(struct tables *tables)
 
         for (struct node *node; (node = slab_step(&tables->nodes, &index));) {
                 node->first_handle = node->writers = node->calls = 0;
+                node->voucher = (struct voucher){0};
                 /* The kill may have fallen between a new version and the note of it. */
                 node->flags &= ~(uint32_t)NODE_PAGES_VALID;
                 enter(tables, node);

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "cache/usage.h"
+#include "cache/voucher.h"
 
 struct record {
         _Atomic uint32_t live; /* Set last and cleared first. */
@@ -47,15 +48,19 @@ struct node {
         uint64_t size_bytes; /* With the times: the version that the kernel was last told. */
         int64_t mtime_ns;
         int64_t ctime_ns;
-        uint32_t first_handle; /* derived */
-        uint32_t writers;      /* derived */
-        uint32_t calls;        /* derived */
-        uint32_t mirror_stamp; /* of the version that its backing file shows; 0 while it changes */
+        uint32_t first_handle;  /* derived */
+        uint32_t writers;       /* derived */
+        uint32_t calls;         /* derived */
+        uint32_t mirror_stamp;  /* of the version that its backing file shows; 0 while it changes */
+        struct voucher voucher; /* derived; from its last open */
 };
 
-#define SHORT_LINK_BYTES 64
-#define LONG_LINK_BYTES 280
-#define LONG_LINK_BIT (UINT32_C(1) << 31) /* in a link's index */
+/* Links come in a few sizes, each in a slab of its own. A link's index ends with its class. */
+#define LINK_CLASSES 4
+#define SHORT_LINK_BYTES 48  /* A name of up to 26 bytes, */
+#define MEDIUM_LINK_BYTES 64 /* of 42, as a UUID with a suffix, */
+#define LONG_LINK_BYTES 96   /* of 74, as a SHA-256 with one, */
+#define FULL_LINK_BYTES 280  /* and any other. */
 
 struct link {
         struct record record;

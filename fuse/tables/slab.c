@@ -4,13 +4,15 @@
 
 #include "base/macros.h"
 
+#define MAX_RECORDS (UINT32_MAX / LINK_CLASSES)
+
 void slab_open(struct slab *slab, struct region *region, enum region_part part, size_t record_bytes)
 {
         size_t size_bytes = 0;
 
         slab->header = region_part(region, part, &size_bytes);
         slab->record_bytes = record_bytes;
-        slab->capacity = (uint32_t)MIN(size_bytes / record_bytes, LONG_LINK_BIT);
+        slab->capacity = (uint32_t)MIN(size_bytes / record_bytes, MAX_RECORDS);
         slab->first_free = 0;
         slab->header->end = MAX(slab->header->end, 1);
         for (uint32_t index = slab->header->end - 1; index > 0; index--) {

@@ -9,7 +9,7 @@
 #include "moves.h"
 #include "nodes.h"
 
-_Static_assert(sizeof(struct file) == 32 && sizeof(struct node) == 64 &&
+_Static_assert(sizeof(struct file) == 32 && sizeof(struct node) == 88 &&
                        sizeof(struct lock_record) == 32 && offsetof(struct link, name) == 21 &&
                        offsetof(struct handle_record, status) == 112,
                "a changed record needs a new REGION_VERSION");
@@ -50,8 +50,10 @@ int tables_open(struct tables *tables, struct region *region)
         clock_condition_init(&tables->move_ended);
         slab_open(&tables->files, region, REGION_FILES, sizeof(struct file));
         slab_open(&tables->nodes, region, REGION_NODES, sizeof(struct node));
-        slab_open(&tables->short_links, region, REGION_SHORT_LINKS, SHORT_LINK_BYTES);
-        slab_open(&tables->long_links, region, REGION_LONG_LINKS, LONG_LINK_BYTES);
+        slab_open(&tables->links[0], region, REGION_SHORT_LINKS, SHORT_LINK_BYTES);
+        slab_open(&tables->links[1], region, REGION_MEDIUM_LINKS, MEDIUM_LINK_BYTES);
+        slab_open(&tables->links[2], region, REGION_LONG_LINKS, LONG_LINK_BYTES);
+        slab_open(&tables->links[3], region, REGION_FULL_LINKS, FULL_LINK_BYTES);
         slab_open(&tables->handles, region, REGION_HANDLES, sizeof(struct handle_record));
         slab_open(&tables->locks, region, REGION_LOCKS, sizeof(struct lock_record));
         make_root(tables);

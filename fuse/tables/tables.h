@@ -21,7 +21,7 @@ struct move;
 
 struct tables {
         pthread_mutex_t mutex;
-        struct slab files, nodes, short_links, long_links, handles, locks;
+        struct slab files, nodes, links[LINK_CLASSES], handles, locks;
         struct index files_by_inode, links_by_name;
         struct handle **handle_at; /* by the index of the record */
         LIST_HEAD(, handle) parked;
@@ -52,8 +52,7 @@ static inline struct node *node_at(struct tables *tables, uint32_t index)
 
 static inline struct link *link_at(struct tables *tables, uint32_t index)
 {
-        return slab_at(index & LONG_LINK_BIT ? &tables->long_links : &tables->short_links,
-                       index & ~LONG_LINK_BIT);
+        return slab_at(&tables->links[index % LINK_CLASSES], index / LINK_CLASSES);
 }
 
 static inline uint32_t file_index(struct tables *tables, const struct file *file)

@@ -10,6 +10,7 @@
 #include "base/settings.h"
 #include "cache/source.h"
 #include "cache/version.h"
+#include "cache/voucher.h"
 
 struct catalog;
 struct metadata;
@@ -46,6 +47,11 @@ int metadata_stat(struct metadata *metadata, struct caller *caller, const char *
 /* mask is as for access(). attributes may be NULL. */
 int metadata_access(struct metadata *metadata, struct caller *caller, const char *path, int mask,
                     struct attributes *attributes);
+/* The same for R_OK. The voucher is none, or what an earlier call left in it. If that call was for
+ * this path and found this version, it spares looking for the file's record. */
+int metadata_open(struct metadata *metadata, struct caller *caller, const char *path,
+                  const struct version *version, struct voucher *voucher,
+                  struct attributes *attributes);
 /* Needs read permission on the folder. status, the folder's own, may be NULL. */
 int metadata_list(struct metadata *metadata, struct caller *caller, const char *path,
                   unsigned flags, struct listing *listing, struct stat *status);

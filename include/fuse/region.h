@@ -16,16 +16,18 @@ struct region;
 
 /* The parts, each page-aligned. Their users decide what is in them. */
 enum region_part {
-        REGION_KEEPER,      /* 1 MiB: what the keeper tells its workers */
-        REGION_SESSION,     /* the handshake and the requests in flight */
-        REGION_COUNTERS,    /* struct counters */
-        REGION_USAGE,       /* 16 MiB: counters by dataset, user and job */
-        REGION_FILES,       /* 2 GiB */
-        REGION_NODES,       /* 4 GiB */
-        REGION_SHORT_LINKS, /* 2 GiB */
-        REGION_LONG_LINKS,  /* 4 GiB */
-        REGION_HANDLES,     /* 256 MiB */
-        REGION_LOCKS,       /* 64 MiB */
+        REGION_KEEPER,       /* 1 MiB: what the keeper tells its workers */
+        REGION_SESSION,      /* the handshake and the requests in flight */
+        REGION_COUNTERS,     /* struct counters */
+        REGION_USAGE,        /* 16 MiB: counters by dataset, user and job */
+        REGION_FILES,        /* 2 GiB */
+        REGION_NODES,        /* 4 GiB */
+        REGION_SHORT_LINKS,  /* 2 GiB */
+        REGION_MEDIUM_LINKS, /* 2 GiB */
+        REGION_LONG_LINKS,   /* 2 GiB */
+        REGION_FULL_LINKS,   /* 4 GiB */
+        REGION_HANDLES,      /* 256 MiB */
+        REGION_LOCKS,        /* 64 MiB */
         REGION_PART_COUNT,
 };
 

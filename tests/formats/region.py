@@ -25,7 +25,8 @@ TYPES = {
 # Appending to the other structures moves nothing. A handle ends with the machine's struct stat.
 STRIDES = [f"sizeof(struct {name})" for name in ("slot_record", "file", "node", "lock_record")]
 STRIDES += ["sizeof(struct handle_record) - sizeof(struct stat)"]
-STRIDES += "SHORT_LINK_BYTES LONG_LINK_BYTES LONG_LINK_BIT SLOT_COUNT SLOT_SMALL_BYTES".split()
+STRIDES += [f"{size}_LINK_BYTES" for size in ("SHORT", "MEDIUM", "LONG", "FULL")]
+STRIDES += "LINK_CLASSES SLOT_COUNT SLOT_SMALL_BYTES".split()
 STRIDES += "LARGE_STRIDE_BYTES RECORDS_ROOM_BYTES HANDSHAKE_ROOM_BYTES".split()
 
 

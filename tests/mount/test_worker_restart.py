@@ -45,6 +45,20 @@ def test_a_call_that_waits_for_the_source_outlives_the_worker(source, mount, ope
     assert_contents(reader.result(), "file", MIB + 1)
 
 
+def test_names_that_just_fill_their_records_outlive_the_worker(source, mount):
+    lengths = [1, 26, 27, 42, 43, 74, 75, 255]
+    names = [letter * length for length in lengths for letter in "ab"]
+    expected = source.populate({f"{name}/{name}": 100 for name in names})
+    mounted = mount(source)
+    folders = {name: os.open(mounted / name, os.O_PATH) for name in names}
+    mounted.kill_worker()
+    for name, folder in folders.items():
+        fd = os.open(name, os.O_RDONLY, dir_fd=folder)
+        assert os.read(fd, 200) == expected[f"{name}/{name}"]
+        os.close(fd)
+        os.close(folder)
+
+
 @pytest.mark.parametrize("state", ["cold", "warm"])
 def test_a_mapping_of_a_removed_file_outlives_the_worker(source, mount, passthrough, state):
     backing = source.write("file", 3 * MIB)

@@ -113,6 +113,7 @@ void unit_add_tests(TCase *tests)
         add_freshness_tests(tests);
         add_change_tests(tests);
         add_memory_tests(tests);
+        add_voucher_tests(tests);
         if (geteuid() == 0)
                 add_access_tests(tests);
         else

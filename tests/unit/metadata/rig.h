@@ -27,3 +27,4 @@ void add_access_tests(TCase *tests);
 void add_change_tests(TCase *tests);
 void add_freshness_tests(TCase *tests);
 void add_memory_tests(TCase *tests);
+void add_voucher_tests(TCase *tests);
