@@ -45,15 +45,26 @@ int cache_open(struct cache *cache, const struct settings *settings, const int *
         return result;
 }
 
-void cache_flush(struct cache *cache)
+static void sync_catalogs(struct cache *cache)
 {
-        copies_flush(cache->copies);
         metadata_flush(cache->metadata);
 
         /* What a failed disk cannot record is merely fetched again. */
         int64_t deadline_ns = clock_monotonic_ns() + FLUSH_LIMIT_NS;
         for (unsigned disk = 0; disk < store_disk_count(cache->store); disk++)
                 (void)catalog_wait(cache->catalog, disk, CATALOG_DURABLE, deadline_ns);
+}
+
+void cache_sync(struct cache *cache)
+{
+        copies_sync(cache->copies);
+        sync_catalogs(cache);
+}
+
+void cache_flush(struct cache *cache)
+{
+        copies_flush(cache->copies);
+        sync_catalogs(cache);
 }
 
 void cache_close(struct cache *cache)

@@ -78,19 +78,20 @@ int copies_start(struct copies *copies)
         return error;
 }
 
-static void flush_shelf(struct shelf *shelf, int64_t deadline_ns)
+static void flush_shelf(struct shelf *shelf, bool saves_order, int64_t deadline_ns)
 {
         uint64_t written_count = shelf->written_count;
 
         pthread_cond_signal(&shelf->record_wanted);
-        recall_save(shelf);
+        if (saves_order)
+                recall_save(shelf);
         while (shelf->recorded_count < written_count ||
                (shelf->ready && (shelf->doomed || shelf->victim_count || shelf->reclaiming)))
                 if (!copies_wait(shelf->copies, deadline_ns))
                         break;
 }
 
-void copies_flush(struct copies *copies)
+static void flush(struct copies *copies, bool saves_order)
 {
         int64_t deadline_ns = clock_monotonic_ns() + PATIENCE_NS;
 
@@ -101,11 +102,21 @@ void copies_flush(struct copies *copies)
         deadline_ns = clock_monotonic_ns() + PATIENCE_NS;
         copies->flushing_count++;
         for (unsigned disk = 0; disk < copies->shelf_count; disk++)
-                flush_shelf(&copies->shelves[disk], deadline_ns);
+                flush_shelf(&copies->shelves[disk], saves_order, deadline_ns);
         copies->flushing_count--;
         copies_unlock(copies);
         for (unsigned disk = 0; disk < copies->shelf_count; disk++)
                 (void)catalog_wait(copies->catalog, disk, CATALOG_DURABLE, deadline_ns);
+}
+
+void copies_sync(struct copies *copies)
+{
+        flush(copies, false);
+}
+
+void copies_flush(struct copies *copies)
+{
+        flush(copies, true);
 }
 
 static void release_doomed(struct copy *copy)

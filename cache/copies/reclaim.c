@@ -267,10 +267,13 @@ static void take_stock(struct shelf *shelf)
         while (!copies->stopping && !shelf->ready) {
                 copies_unlock(copies);
                 int error = load_shelf(shelf, &inventory);
-                if (!error && !shelf->recalled)
-                        recall_restore(shelf);
                 if (!error)
                         error = sweep_shelf(shelf, &inventory);
+                if (!error) {
+                        /* Both take memory for each file. */
+                        free(take_pointer(&inventory.items));
+                        recall_restore(shelf);
+                }
                 copies_lock(copies);
                 shelf->ready = !error;
                 if (error && !copies->stopping)

@@ -8,10 +8,17 @@
 #endif
 
 #define IDLE_LIMIT_BYTES (24 * MIB)
+/* Millions of small files would fill the limit in vain, when memory is scarcest. */
+#define LEAST_COST_BYTES 384
 
 static size_t size_of(size_t count)
 {
         return sizeof(struct sums) + count * sizeof(uint32_t);
+}
+
+static size_t cost_of(const struct sums *sums)
+{
+        return MAX(size_of(sums->count), LEAST_COST_BYTES);
 }
 
 static uint64_t hash_of(uint64_t id, uint32_t index)
@@ -61,7 +68,7 @@ struct sums *sums_find(struct copies *copies, uint64_t id, uint32_t index)
 static void forget(struct copies *copies, struct sums *sums)
 {
         TAILQ_REMOVE(&copies->idle_sums, sums, link);
-        copies->idle_sums_bytes -= size_of(sums->count);
+        copies->idle_sums_bytes -= cost_of(sums);
         table_remove(&copies->sums, &sums->entry);
         free(sums);
 }
@@ -89,7 +96,7 @@ static void make_idle(struct copies *copies, struct sums *sums)
 {
         sums_trim(copies, IDLE_LIMIT_BYTES);
         TAILQ_INSERT_TAIL(&copies->idle_sums, sums, link);
-        copies->idle_sums_bytes += size_of(sums->count);
+        copies->idle_sums_bytes += cost_of(sums);
 }
 
 void sums_insert(struct copies *copies, struct sums *sums)

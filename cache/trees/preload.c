@@ -99,7 +99,7 @@ static int carry_out(struct plan *plan)
                 result = plan_fetch(plan);
         if (result < 0)
                 return result;
-        cache_flush(plan->cache);
+        cache_sync(plan->cache);
         recount(plan);
         if (fits && plan->overflowed)
                 return failure_set(request->failure, -ENOSPC,

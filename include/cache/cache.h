@@ -21,6 +21,8 @@ int cache_open(struct cache *cache, const struct settings *settings, const int *
                const struct source_identity *identity, struct counters *counters,
                struct failure *failure);
 /* Makes all that is cached durable. Safe while threads still wait for the source. */
+void cache_sync(struct cache *cache);
+/* Also saves the eviction order: see copies_flush(). */
 void cache_flush(struct cache *cache);
 /* Only once no thread uses the cache. */
 void cache_close(struct cache *cache);

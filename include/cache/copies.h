@@ -22,6 +22,8 @@ int copies_create(const struct settings *settings, struct store *store, struct c
 /* Starts reclaim and the sweep for orphans. Call it after the last copies_adopt(). */
 int copies_start(struct copies *copies);
 /* Syncs and records all that has been fetched. Does not wait for the source. */
+void copies_sync(struct copies *copies);
+/* Also saves the eviction order, which takes time in proportion to all that is cached. */
 void copies_flush(struct copies *copies);
 void copies_destroy(struct copies *copies);
 
