@@ -40,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--page-cache", action="append", choices=PAGE_CACHES, help="of warm rows (default: both)")
     add("--no-drop", action="store_true", help="never drop the page cache, and measure only warm")
     add("--rounds", type=int, default=5, help="(default: %(default)s)")
-    add("--seconds", type=float, default=0.4, help="of the shortest runs (default: %(default)s)")
+    add("--seconds", type=float, default=0.3, help="of the shortest runs (default: %(default)s)")
     add("--size-mib", type=int, default=1024, help="scales every dataset (default: %(default)s)")
     add("--folder", type=Path, default="/var/tmp", help="on the disk to use (default: %(default)s)")
     add("--build", type=Path, help="made with -Dtests=true (default: install packages and build)")
@@ -147,7 +147,7 @@ def measure(arguments: argparse.Namespace) -> Iterator[Results]:
                     results.figures += measure_cold(bench, row, subjects, rounds)
         yield results
     if "memory" in names:
-        with datasets.served(bench, datasets.model_file):
+        with datasets.served(bench, datasets.large_file):
             results.memory = memory.measure(bench, subjects)
         yield results
     if "training" in names:

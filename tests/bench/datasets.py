@@ -1,4 +1,8 @@
-"""What the source holds. Sizes are shares of --size-mib, and no data can be compressed."""
+"""What the source holds. No data can be compressed.
+
+The checkpoint has --size-mib. The large file has half of that, the small files a quarter, the
+images a sixteenth, and the record files twice as much.
+"""
 
 import os
 import shutil
@@ -35,35 +39,23 @@ def nothing(bench: Bench) -> None:
 
 
 def large_file(bench: Bench) -> None:
-    _write(bench.backing / "large", bench.dataset_bytes)
-
-
-def model_file(bench: Bench) -> None:
     _write(bench.backing / "large", bench.dataset_bytes // 2)
 
 
-def small_names(size_bytes: int) -> list[str]:
+def _small_names(size_bytes: int) -> list[str]:
     count = max(size_bytes // SMALL_FILE_BYTES, 1)
     return [f"{number // FILES_IN_A_FOLDER}/{number}" for number in range(count)]
 
 
-def _small_files(bench: Bench, size_bytes: int) -> None:
-    for name in small_names(size_bytes):
+def small_files(bench: Bench) -> None:
+    for name in _small_names(bench.dataset_bytes // 4):
         path = bench.backing / name
         path.parent.mkdir(exist_ok=True)
         _write(path, SMALL_FILE_BYTES)
 
 
-def small_files(bench: Bench) -> None:
-    _small_files(bench, bench.dataset_bytes // 2)
-
-
-def fewer_small_files(bench: Bench) -> None:
-    _small_files(bench, bench.dataset_bytes // 4)
-
-
 def images(bench: Bench) -> None:
-    names = small_names(bench.dataset_bytes // 16)
+    names = _small_names(bench.dataset_bytes // 16)
     paths = "".join(f"{bench.backing}/{name}.jpg\0" for name in names)
     run(sys.executable, "-B", "-m", "bench.pytorch", "write", text_in=paths)
 

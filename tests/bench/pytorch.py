@@ -13,7 +13,7 @@ from pathlib import Path
 
 # ImageNet's usual shape. At this quality, noise comes to its mean size of about 110 KB.
 SHAPE = (500, 375)
-QUALITY = 74
+QUALITY = 72
 
 
 def write() -> None:

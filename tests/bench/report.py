@@ -103,7 +103,7 @@ def _training(measured: list[Fed]) -> Table:
 
 
 def heading(results: Results) -> str:
-    size = f"large file of {results.dataset_bytes // MIB} MiB"
+    size = f"--size-mib {results.dataset_bytes // MIB}"
     summary = f"{results.machine}; {size}; medians of {results.rounds} rounds"
     return "\n".join([summary, *(f"Left out: {reason}" for reason in results.left_out)])
 

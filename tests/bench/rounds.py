@@ -18,8 +18,9 @@ from typing import Optional, TypeVar
 
 from .machine import GIB, MIB, Bench, cpu_seconds, drop_page_cache
 from .rows import Row
-from .subjects import EMBERFS_SUBJECTS, SUBJECTS, new_site
-from .work import Limit, Transfer, read_everything
+from .slow_source import Site
+from .subjects import EMBERFS_SUBJECTS, SUBJECTS, bring_into_ram, new_site
+from .work import Limit, Transfer
 
 PAGE_CACHES = ("dropped", "warm")
 MANY_PASSES = 10_000
@@ -101,14 +102,18 @@ def _chosen(row: Row, subjects: list[str]) -> list[str]:
 
 
 def _warm_sample(
-    bench: Bench, row: Row, page_cache: str, folders: dict[str, Path], subject: str
+    bench: Bench, row: Row, page_cache: str, places: dict[str, tuple[Site, Path]], subject: str
 ) -> Sample:
-    limit = Limit(MANY_PASSES, bench.run_seconds)
+    site, folder = places[subject]
     if page_cache == "dropped":
         drop_page_cache()
         limit = Limit(1, 2 * bench.run_seconds)
+    else:
+        # Before every run, since some machines reclaim pages that have been idle for a moment.
+        bring_into_ram(bench, subject, site, folder)
+        limit = Limit(MANY_PASSES, bench.run_seconds)
     before = cpu_seconds()
-    transfer = row.work(bench, folders[subject], limit)
+    transfer = row.work(bench, folder, limit)
     return Sample(transfer, cpu_seconds() - before)
 
 
@@ -119,22 +124,18 @@ def measure_warm(
     subjects = _chosen(rows[0], subjects)
     figures: list[Figure] = []
     with ExitStack() as stack:
-        folders = {}
+        places = {}
         for name in subjects:
             site = stack.enter_context(new_site(bench))
-            folders[name] = stack.enter_context(SUBJECTS[name](bench, site, True))
+            places[name] = site, stack.enter_context(SUBJECTS[name](bench, site, True))
         # Loads the job's own program.
-        for row in rows:
-            row.work(bench, folders[row.against], Limit(1, 0))
+        rows[0].work(bench, places[rows[0].against][1], Limit(1, 0))
         for page_cache in page_caches:
-            if page_cache == "warm":
-                # How pages came into RAM decides their size, so all subjects get theirs alike.
-                if bench.may_drop:
-                    drop_page_cache()
-                for folder in folders.values():
-                    read_everything(bench, folder)
+            # How pages came into RAM decides their size, so all subjects get theirs alike.
+            if bench.may_drop:
+                drop_page_cache()
             for row in rows:
-                take = partial(_warm_sample, bench, row, page_cache, folders)
+                take = partial(_warm_sample, bench, row, page_cache, places)
                 figures += _figures(row, page_cache, interleave(subjects, round_count, take))
     return figures
 

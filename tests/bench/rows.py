@@ -81,7 +81,7 @@ ROWS = [
     Row(
         "first-epoch",
         "First epoch, small files",
-        datasets.fewer_small_files,
+        datasets.small_files,
         partial(work.read_files, 4),
         {"emberfs": (0.80, 1.0)},
         COLD_SUBJECTS,
@@ -90,7 +90,7 @@ ROWS = [
     Row(
         "preload",
         "preload of small files",
-        datasets.fewer_small_files,
+        datasets.small_files,
         work.preload,
         {"emberfs": (8, 32)},
         ("cp", "emberfs", "defaults"),
@@ -101,7 +101,7 @@ ROWS = [
     Row(
         "first-sequential",
         "First sequential read",
-        datasets.model_file,
+        datasets.large_file,
         # As cat and cp read.
         partial(work.fio, "--ioengine=psync --rw=read --bs=128k --fadvise_hint=0"),
         {"emberfs": (1.5, 3)},
@@ -111,7 +111,7 @@ ROWS = [
     Row(
         "first-sequential-tuned",
         "First sequential, 1 MiB read-ahead",
-        datasets.model_file,
+        datasets.large_file,
         partial(work.fio, "--ioengine=psync --rw=read --bs=1M --fadvise_hint=0"),
         {},
         ("source", "emberfs", "rclone"),
@@ -121,7 +121,7 @@ ROWS = [
     Row(
         "first-mmap",
         "First mmap load of a model",
-        datasets.model_file,
+        datasets.large_file,
         work.load_model,
         {"emberfs": (0.5, 0.9)},
         ("cp", *COLD_SUBJECTS),

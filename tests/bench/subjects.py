@@ -82,6 +82,15 @@ def _rclone(bench: Bench, site: Site, cached: bool) -> Iterator[Path]:
             process.terminate()
 
 
+def bring_into_ram(bench: Bench, subject: str, site: Site, folder: Path) -> None:
+    if subject != "rclone":
+        read_everything(bench, folder)
+        return
+    # Each open empties the page cache of rclone's mount. That of its cache files is what lasts.
+    run("find", site.local, "-type", "f", "-exec", "cksum", "{}", "+")
+    run("find", folder, "-printf", "%s\n")
+
+
 SUBJECTS: dict[str, Subject] = {
     "native": _native,
     "emberfs": partial(_emberfs, "--read-only --revalidate never"),

@@ -135,7 +135,7 @@ def most_fed(busy_share: Callable[[int], float], guess: int) -> int:
 
 def measure(bench: Bench, subjects: list[str], round_count: int) -> list[Fed]:
     subjects = ["native", *(name for name in ("emberfs", "source") if name in subjects)]
-    steps = max(round(4 * bench.run_seconds / STEP_SECONDS), 1)
+    steps = max(round(6 * bench.run_seconds / STEP_SECONDS), 1)
     paths: dict[str, list[Path]] = {}
     guesses = {"source": 2}
 
