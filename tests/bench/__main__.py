@@ -109,6 +109,9 @@ def leave_out_what_is_missing(rows: list[str], subjects: list[str]) -> Iterator[
     if "dataloader" in rows and not importlib.util.find_spec("torchvision"):
         rows.remove("dataloader")
         yield f"dataloader, since torchvision {remedy}"
+    if "first-sequential-tuned" in rows and not os.access("/sys/class/bdi", os.W_OK):
+        rows.remove("first-sequential-tuned")
+        yield "first-sequential-tuned, since /sys is read-only and read-ahead cannot be set"
     if not shutil.which("fio"):
         for row in ROWS:
             if row.name in rows and getattr(row.work, "func", None) is fio:

@@ -1,7 +1,7 @@
 """What the source holds. No data can be compressed.
 
-The checkpoint has --size-mib. The large file has half of that, the small files a quarter, the
-images a sixteenth, and the record files twice as much.
+The checkpoint has --size-mib. The large file has half of that, the small files a quarter (an
+eighth for the first epoch), the images a 24th, and the record files twice as much.
 """
 
 import os
@@ -47,15 +47,15 @@ def _small_names(size_bytes: int) -> list[str]:
     return [f"{number // FILES_IN_A_FOLDER}/{number}" for number in range(count)]
 
 
-def small_files(bench: Bench) -> None:
-    for name in _small_names(bench.dataset_bytes // 4):
+def small_files(bench: Bench, share: float = 1 / 4) -> None:
+    for name in _small_names(int(bench.dataset_bytes * share)):
         path = bench.backing / name
         path.parent.mkdir(exist_ok=True)
         _write(path, SMALL_FILE_BYTES)
 
 
 def images(bench: Bench) -> None:
-    names = _small_names(bench.dataset_bytes // 16)
+    names = _small_names(bench.dataset_bytes // 24)
     paths = "".join(f"{bench.backing}/{name}.jpg\0" for name in names)
     run(sys.executable, "-B", "-m", "bench.pytorch", "write", text_in=paths)
 

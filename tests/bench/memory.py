@@ -1,7 +1,8 @@
 """How many copies of a cached file are in RAM once it has been read.
 
-The file's pages are first put out of RAM, under the mount and in the cache. The figure is what one
-read of the whole file then adds to the machine's page cache and anonymous memory, over its size.
+The file's pages are first put out of RAM: the mount's, the cache's and the source's. The figure is
+what one read of the whole file then adds to the machine's page cache and anonymous memory, over its
+size.
 """
 
 import os
@@ -33,7 +34,7 @@ def _put_out_of_ram(path: Path) -> None:
 
 def _copies(bench: Bench, subject: str) -> Copies:
     with new_site(bench) as site, SUBJECTS[subject](bench, site, True) as folder:
-        for path in (*files_in(folder), *files_in(site.local)):
+        for path in (*files_in(folder), *files_in(site.local), *files_in(site.source)):
             _put_out_of_ram(path)
         before = _held_bytes()
         size_bytes = read_files(1, bench, folder, Limit()).size_bytes

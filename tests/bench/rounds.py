@@ -2,13 +2,16 @@
 
 A warm row's runs are bounded by time, so a slow subject does the first part of the same work. With
 the page cache dropped, a run is one pass, cut short after twice --seconds. With it warm, a run
-repeats the pass for --seconds. In a cold row, emberfs and what it is measured against do all of
-the work, and the others are cut short after four times --seconds.
+repeats the pass for --seconds.
+
+In a cold row every cache does all of the work, since what it spends at first may pay off later.
+rclone takes part in the first three rounds only. The bare source, where it is not what the others
+are measured against, is cut short after four times --seconds.
 """
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +27,7 @@ from .work import Limit, Transfer
 
 PAGE_CACHES = ("dropped", "warm")
 MANY_PASSES = 10_000
+MOST_COLD_ROUNDS = {"rclone": 3}
 
 Result = TypeVar("Result")
 
@@ -61,14 +65,15 @@ class Figure:
 
 
 def interleave(
-    subjects: list[str], count: int, take: Callable[[str], Result]
+    subjects: list[str], count: int, take: Callable[[str], Result], most: Mapping[str, int] = {}
 ) -> dict[str, list[Result]]:
     results = defaultdict(list)
     for number in range(count):
         # Each round starts with the next subject, so that none always runs first.
         first = number % len(subjects)
         for subject in subjects[first:] + subjects[:first]:
-            results[subject].append(take(subject))
+            if number < most.get(subject, count):
+                results[subject].append(take(subject))
     return results
 
 
@@ -143,7 +148,7 @@ def measure_warm(
 def _cold_sample(bench: Bench, row: Row, subject: str) -> Sample:
     """The CPU time runs to the end of the unmount, so it includes what was left to do behind."""
     work = row.reference if row.reference and subject == row.against else row.work
-    is_whole = subject in (row.against, *EMBERFS_SUBJECTS)
+    is_whole = subject != "source" or subject == row.against
     with new_site(bench, row.read_ahead_kib) as site:
         with SUBJECTS[subject](bench, site, False) as folder:
             if bench.may_drop:
@@ -154,5 +159,6 @@ def _cold_sample(bench: Bench, row: Row, subject: str) -> Sample:
 
 
 def measure_cold(bench: Bench, row: Row, subjects: list[str], round_count: int) -> list[Figure]:
-    samples = interleave(_chosen(row, subjects), round_count, partial(_cold_sample, bench, row))
+    take = partial(_cold_sample, bench, row)
+    samples = interleave(_chosen(row, subjects), round_count, take, MOST_COLD_ROUNDS)
     return list(_figures(row, "empty", samples))

@@ -81,7 +81,7 @@ ROWS = [
     Row(
         "first-epoch",
         "First epoch, small files",
-        datasets.small_files,
+        partial(datasets.small_files, share=1 / 8),
         partial(work.read_files, 4),
         {"emberfs": (0.80, 1.0)},
         COLD_SUBJECTS,

@@ -57,6 +57,9 @@ def fio(options: str, bench: Bench, folder: Path, limit: Limit) -> Transfer:
         f"--runtime={max(round(limit.seconds * 1000), 1)}ms",
     )
     job = json.loads(output[output.index("{") :])["jobs"][0]
+    if not job["read"]["io_bytes"] and limit.seconds < 60:
+        # On a busy machine, the time can be up before the first read.
+        return fio(options, bench, folder, Limit(limit.passes, 2 * limit.seconds + 0.01))
     job_cpu = job["job_runtime"] / 1000 * (job["usr_cpu"] + job["sys_cpu"]) / 100
     return Transfer(
         job["read"]["io_bytes"],
