@@ -1,4 +1,5 @@
-/* The store's insides. No lock here is held while another is taken, or across disk I/O. */
+/* The store's insides. No lock here is held across disk I/O, and only a pool's is taken inside one.
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -27,6 +28,12 @@ struct space {
         bool granted; /* since the last measurement */
 };
 
+struct residents {
+        pthread_mutex_t mutex;
+        struct table table;
+        TAILQ_HEAD(, resident) by_age; /* oldest first */
+};
+
 struct disk {
         struct store *store;
         const char *path;
@@ -42,6 +49,7 @@ struct disk {
         atomic_bool ids_recorded;
         atomic_bool folder_changed[STORE_FOLDERS];
         struct space space;
+        struct residents residents;
 
         pthread_mutex_t lingering_mutex;
         struct table lingering; /* lingering_mutex */
@@ -59,7 +67,8 @@ struct open_file {
         struct disk *disk;
         uint64_t id;
         int fd;
-        bool direct; /* as asked for, even where the filesystem refused */
+        int flags; /* as asked for, even where the filesystem refused O_DIRECT */
+        struct open_file *next_closing;
         atomic_uint references;
 };
 
@@ -123,11 +132,18 @@ void lingering_destroy(struct disk *disk);
 /* open_files.c */
 void open_files_init(struct open_files *files);
 void open_files_clear(struct open_files *files);
-int open_files_get(struct disk *disk, uint64_t id, bool direct, struct open_file **file);
+int open_files_get(struct disk *disk, uint64_t id, int flags, struct open_file **file);
 /* Takes NULL. Never blocks on the disk. */
 void open_file_unref(struct open_file *file);
 /* Blocks on the disk. */
 void open_files_forget(struct disk *disk, uint64_t id);
+
+/* resident.c; all but the first may block on the disk. */
+void residents_init(struct residents *residents);
+void residents_add(struct disk *disk, uint64_t id, int fd);
+void residents_forget(struct disk *disk, uint64_t id);
+void residents_expire(struct disk *disk);
+void residents_destroy(struct disk *disk);
 
 /* files.c */
 void file_folder_path(char path[FILE_PATH_BYTES], unsigned folder);

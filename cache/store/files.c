@@ -17,9 +17,6 @@
 #define MIN_FILES_FOR_SYNCFS 64
 /* A sync may have to wait for everything else that is dirty on the disk. */
 #define SYNC_PATIENCE 10
-/* O_NONBLOCK, in case a FIFO has been put in the file's place. */
-#define HANDOVER_FLAGS (O_RDONLY | O_NONBLOCK)
-#define FILE_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NOATIME)
 
 #ifndef RESOLVE_CACHED
 #define RESOLVE_CACHED 0x20
@@ -63,11 +60,18 @@ static void file_path(char path[FILE_PATH_BYTES], uint64_t id)
         snprintf(path, FILE_PATH_BYTES, DATA_NAME "/%02x/%016" PRIx64, folder_of(id), id);
 }
 
+/* A FIFO in a file's place must not hold up a reader. */
+static int full_flags(int flags)
+{
+        return flags | O_CLOEXEC | O_NOFOLLOW | O_NOATIME |
+               ((flags & O_ACCMODE) == O_RDONLY ? O_NONBLOCK : 0);
+}
+
 static int open_path(const struct disk *disk, const char *path, int flags)
 {
         if (disk->folder_fd < 0)
                 return flags & O_CREAT ? -ENOSPC : -ENOENT;
-        int fd = openat(disk->folder_fd, path, flags | FILE_FLAGS, 0600);
+        int fd = openat(disk->folder_fd, path, full_flags(flags), 0600);
         return fd < 0 ? -errno : fd;
 }
 
@@ -118,6 +122,20 @@ static int perform(struct disk *disk, action act, struct request *request)
         return perform_within(disk, act, request, disk->store->deadline_ns);
 }
 
+/* Succeeds only for reading, and if the kernel has the name and the inode in memory. So it needs no
+ * deadline. */
+static int open_from_memory(struct disk *disk, uint64_t id, int flags)
+{
+        const struct open_how how = {.flags = (unsigned)full_flags(flags),
+                                     .resolve = RESOLVE_CACHED};
+        char path[FILE_PATH_BYTES];
+
+        if (!disk->honours_nowait || disk->state == DISK_FAILED || (flags & O_ACCMODE) != O_RDONLY)
+                return -1;
+        file_path(path, id);
+        return (int)syscall(SYS_openat2, disk->folder_fd, path, &how, sizeof(how));
+}
+
 static int open_file(struct disk *disk, const char *path, struct request *request)
 {
         request->fd = open_path(disk, path, request->flags);
@@ -125,15 +143,25 @@ static int open_file(struct disk *disk, const char *path, struct request *reques
                 disk->direct_refused = true;
                 request->fd = open_path(disk, path, request->flags & ~O_DIRECT);
         }
+        if (request->fd >= 0 && disk->honours_nowait && (request->flags & O_ACCMODE) == O_RDONLY)
+                residents_add(disk, request->id, request->fd);
         return MIN(request->fd, 0);
 }
 
 int file_open(struct disk *disk, uint64_t id, int flags)
 {
         struct request request = {.id = id, .flags = flags};
-        int result = perform(disk, open_file, &request);
+        int result = 0;
 
-        return result < 0 ? result : request.fd;
+        request.fd = open_from_memory(disk, id, flags);
+        if (request.fd < 0)
+                result = perform(disk, open_file, &request);
+        if (result < 0)
+                return result;
+        /* io_uring would take O_NONBLOCK for a wish never to wait. */
+        if ((flags & O_ACCMODE) == O_RDONLY)
+                fcntl(request.fd, F_SETFL, fcntl(request.fd, F_GETFL) & ~O_NONBLOCK);
+        return request.fd;
 }
 
 static int make_folder(const struct disk *disk, unsigned folder)
@@ -272,8 +300,7 @@ int store_stat(struct store *store, struct store_file file, struct store_file_st
 
 static int open_and_stat(struct disk *disk, const char *path, struct request *request)
 {
-        request->fd = open_path(disk, path, HANDOVER_FLAGS);
-        if (request->fd >= 0 && describe(request->fd, "", &request->status) == 0)
+        if (open_file(disk, path, request) == 0 && describe(request->fd, "", &request->status) == 0)
                 return 0;
 
         /* Whatever else bears the name, the file is gone. */
@@ -281,30 +308,16 @@ static int open_and_stat(struct disk *disk, const char *path, struct request *re
         return result < 0 ? result : request->fd < 0 ? request->fd : -EIO;
 }
 
-/* Succeeds only if the kernel has the name and the inode in memory, so it needs no deadline. */
-static int open_from_memory(struct disk *disk, uint64_t id, struct store_file_status *status)
-{
-        const struct open_how how = {.flags = HANDOVER_FLAGS | FILE_FLAGS,
-                                     .resolve = RESOLVE_CACHED};
-        char path[FILE_PATH_BYTES];
-
-        if (!disk->honours_nowait || disk->state == DISK_FAILED)
-                return -EAGAIN;
-        file_path(path, id);
-
-        AUTO_CLOSE int fd = (int)syscall(SYS_openat2, disk->folder_fd, path, &how, sizeof(how));
-        return fd >= 0 && describe(fd, "", status) == 0 ? take_fd(&fd) : -EAGAIN;
-}
-
 int store_open_file(struct store *store, struct store_file file, struct store_file_status *status)
 {
         struct disk *disk = &store->disks[file.disk];
-        struct request request = {.id = file.id};
-        int result = open_from_memory(disk, file.id, status);
+        struct request request = {.id = file.id, .flags = O_RDONLY};
+        AUTO_CLOSE int fd = open_from_memory(disk, file.id, request.flags);
 
-        if (result >= 0)
-                return result;
-        result = perform(disk, open_and_stat, &request);
+        if (fd >= 0 && describe(fd, "", status) == 0)
+                return take_fd(&fd);
+
+        int result = perform(disk, open_and_stat, &request);
         *status = request.status;
         return result < 0 ? result : request.fd;
 }

@@ -124,6 +124,7 @@ static int64_t inspect(struct store_call *call)
                 return result;
         if (inspection->first || inspection->state_before == DISK_FAILED)
                 ids_read(disk);
+        residents_expire(disk);
         int restored = restore_contents(disk);
         result = measure(disk);
         if (result == 0)

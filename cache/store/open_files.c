@@ -12,6 +12,9 @@
 #define MIN_OPEN_FILES 4
 #define MAX_OPEN_FILES 1024
 #define SHARE_OF_DESCRIPTORS 8
+/* Waking a thread costs more than closing a file. */
+#define SHARE_CLOSED_AT_ONCE 16
+#define ANY_FLAGS (-1)
 
 void open_files_init(struct open_files *files)
 {
@@ -21,12 +24,23 @@ void open_files_init(struct open_files *files)
                            MAX_OPEN_FILES);
 }
 
-static void close_file(struct task *task)
+static void close_chain(struct task *task)
 {
-        struct open_file *file = CONTAINER_OF(task, struct open_file, closing);
+        struct open_file *next;
 
-        close(file->fd);
-        free(file);
+        for (struct open_file *file = CONTAINER_OF(task, struct open_file, closing); file;
+             file = next) {
+                next = file->next_closing;
+                close(file->fd);
+                free(file);
+        }
+}
+
+/* Takes NULL. */
+static void close_later(struct open_file *chain)
+{
+        if (chain && pool_submit(chain->disk->pool, &chain->closing) < 0)
+                close_chain(&chain->closing);
 }
 
 static bool drop_reference(struct open_file *file)
@@ -36,38 +50,53 @@ static bool drop_reference(struct open_file *file)
 
 void open_file_unref(struct open_file *file)
 {
-        if (drop_reference(file) && pool_submit(file->disk->pool, &file->closing) < 0)
-                close_file(&file->closing);
+        if (drop_reference(file))
+                close_later(file);
 }
 
 static struct open_file *find(struct open_files *files, const struct disk *disk, uint64_t id,
-                              bool direct)
+                              int flags)
 {
         for (struct table_entry *entry = table_find(&files->table, hash_number(id)); entry;
              entry = table_find_next(entry)) {
                 struct open_file *file = CONTAINER_OF(entry, struct open_file, entry);
 
-                if (file->disk == disk && file->direct == direct)
+                if (file->disk == disk && (flags == ANY_FLAGS || file->flags == flags))
                         return file;
         }
         return NULL;
 }
 
-/* Hands the table's reference to the caller. Takes NULL. */
-static struct open_file *take_out(struct open_files *files, struct open_file *file)
+/* Drops the table's reference. If that was the last, the file joins the chain. */
+static void take_out(struct open_files *files, struct open_file *file, struct open_file **chain)
 {
-        if (file) {
-                table_remove(&files->table, &file->entry);
-                TAILQ_REMOVE(&files->by_use, file, by_use);
+        table_remove(&files->table, &file->entry);
+        TAILQ_REMOVE(&files->by_use, file, by_use);
+        if (drop_reference(file)) {
+                file->next_closing = *chain;
+                *chain = file;
         }
-        return file;
 }
 
-static struct open_file *reuse(struct disk *disk, uint64_t id, bool direct, uint64_t *epoch)
+/* Each disk's files get a chain of their own, so that a stalled one holds up no other's. */
+static void trim(struct open_files *files, size_t count)
+{
+        struct open_file *chains[SETTINGS_MAX_DISKS] = {NULL};
+
+        while (files->table.count > count) {
+                struct open_file *oldest = TAILQ_FIRST(&files->by_use);
+
+                take_out(files, oldest, &chains[oldest->disk - oldest->disk->store->disks]);
+        }
+        for (size_t i = 0; i < ARRAY_LENGTH(chains); i++)
+                close_later(chains[i]);
+}
+
+static struct open_file *reuse(struct disk *disk, uint64_t id, int flags, uint64_t *epoch)
 {
         struct open_files *files = &disk->store->open_files;
         AUTO_LOCK(&files->mutex);
-        struct open_file *file = find(files, disk, id, direct);
+        struct open_file *file = find(files, disk, id, flags);
 
         *epoch = files->epochs[id % OPEN_FILE_EPOCHS];
         if (file) {
@@ -78,42 +107,41 @@ static struct open_file *reuse(struct disk *disk, uint64_t id, bool direct, uint
         return file;
 }
 
-/* Returns the file that had to make room, if any. */
-static struct open_file *remember(struct open_file *file, uint64_t epoch)
+static void remember(struct open_file *file, uint64_t epoch)
 {
         struct open_files *files = &file->disk->store->open_files;
         AUTO_LOCK(&files->mutex);
 
         if (epoch != files->epochs[file->id % OPEN_FILE_EPOCHS] ||
-            find(files, file->disk, file->id, file->direct))
-                return NULL;
+            find(files, file->disk, file->id, file->flags))
+                return;
         file->references++;
         table_insert(&files->table, &file->entry, hash_number(file->id));
         TAILQ_INSERT_TAIL(&files->by_use, file, by_use);
-        return files->table.count > files->limit ? take_out(files, TAILQ_FIRST(&files->by_use))
-                                                 : NULL;
+        if (files->table.count > files->limit)
+                trim(files, files->limit - files->limit / SHARE_CLOSED_AT_ONCE);
 }
 
-int open_files_get(struct disk *disk, uint64_t id, bool direct, struct open_file **found)
+int open_files_get(struct disk *disk, uint64_t id, int flags, struct open_file **found)
 {
         uint64_t epoch;
 
-        *found = reuse(disk, id, direct, &epoch);
+        *found = reuse(disk, id, flags, &epoch);
         if (*found)
                 return 0;
         AUTO_FREE struct open_file *file = malloc(sizeof(*file));
         if (!file)
                 return -ENOMEM;
-        int fd = file_open(disk, id, O_RDWR | (direct ? O_DIRECT : 0));
+        int fd = file_open(disk, id, flags);
         if (fd < 0)
                 return fd;
-        *file = (struct open_file){.closing.run = close_file,
+        *file = (struct open_file){.closing.run = close_chain,
                                    .disk = disk,
                                    .id = id,
                                    .fd = fd,
-                                   .direct = direct,
+                                   .flags = flags,
                                    .references = 1};
-        open_file_unref(remember(file, epoch));
+        remember(file, epoch);
         *found = take_pointer(&file);
         return 0;
 }
@@ -121,23 +149,22 @@ int open_files_get(struct disk *disk, uint64_t id, bool direct, struct open_file
 void open_files_forget(struct disk *disk, uint64_t id)
 {
         struct open_files *files = &disk->store->open_files;
-        struct open_file *forgotten[2];
+        struct open_file *chain = NULL;
 
         pthread_mutex_lock(&files->mutex);
         files->epochs[id % OPEN_FILE_EPOCHS]++;
-        forgotten[0] = take_out(files, find(files, disk, id, false));
-        forgotten[1] = take_out(files, find(files, disk, id, true));
+        for (struct open_file *file; (file = find(files, disk, id, ANY_FLAGS));)
+                take_out(files, file, &chain);
         pthread_mutex_unlock(&files->mutex);
-        for (size_t i = 0; i < ARRAY_LENGTH(forgotten); i++)
-                if (drop_reference(forgotten[i]))
-                        close_file(&forgotten[i]->closing);
+        if (chain)
+                close_chain(&chain->closing);
+        residents_forget(disk, id);
 }
 
 void open_files_clear(struct open_files *files)
 {
         AUTO_LOCK(&files->mutex);
 
-        while (!TAILQ_EMPTY(&files->by_use))
-                open_file_unref(take_out(files, TAILQ_FIRST(&files->by_use)));
+        trim(files, 0);
         table_clear(&files->table);
 }

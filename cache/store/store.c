@@ -19,6 +19,7 @@ static int add_disk(struct store *store, const char *path, int fd)
         disk->notify_fd = -1;
         disk->block_bytes = USUAL_BLOCK_BYTES;
         pthread_mutex_init(&disk->lingering_mutex, NULL);
+        residents_init(&disk->residents);
         for (unsigned i = 0; i < STORE_FOLDERS; i++)
                 disk->folder_changed[i] = true;
         disk->pool = pool_create("cache-disk", THREADS_PER_DISK);
@@ -118,6 +119,7 @@ void store_close(struct store *store)
                 struct disk *disk = &store->disks[i];
 
                 pool_destroy(disk->pool);
+                residents_destroy(disk);
                 lingering_destroy(disk);
                 if (disk->folder_fd >= 0)
                         close(disk->folder_fd);

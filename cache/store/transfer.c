@@ -12,7 +12,12 @@
 #include "disk.h"
 
 #define ALIGNMENT_BYTES UINT64_C(4096)
-#define BUFFER_BYTES (STORE_MAX_IO_BYTES + ALIGNMENT_BYTES)
+#define HUGE_PAGE_BYTES (2 * MIB)
+/* Holds one aligned huge page, which is the buffer. */
+#define MAPPING_BYTES (2 * HUGE_PAGE_BYTES)
+/* From this length on, a read is much faster into one huge page than into hundreds of small ones.
+ */
+#define MIN_HUGE_READ_BYTES (512 * KIB)
 /* Smaller writes cost less in the page cache, from where a sync writes many at once. */
 #define MIN_DIRECT_WRITE_BYTES (256 * KIB)
 
@@ -22,6 +27,8 @@ struct channel {
         bool has_ring;
         bool ring_refused;
         bool in_ring; /* The kernel has the transfer. */
+        bool is_huge;
+        char *mapping;
         char *buffer;
         /* The transfer in progress. */
         struct open_file *file;
@@ -75,7 +82,7 @@ static void free_channel(struct store_call *call)
         drop_ring(channel);
         /* A buffer that the kernel may still write is never given back. */
         if (!channel->in_ring)
-                munmap(channel->buffer, BUFFER_BYTES);
+                munmap(channel->mapping, MAPPING_BYTES);
         free(channel);
 }
 
@@ -139,12 +146,14 @@ static struct channel *own_channel(void)
         channel = calloc(1, sizeof(*channel));
         if (!channel)
                 return NULL;
-        channel->buffer = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (channel->buffer == MAP_FAILED) {
+        channel->mapping = mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (channel->mapping == MAP_FAILED) {
                 free(channel);
                 return NULL;
         }
+        channel->buffer = channel->mapping + -(uintptr_t)channel->mapping % HUGE_PAGE_BYTES;
+        madvise(channel->mapping, MAPPING_BYTES, MADV_NOHUGEPAGE);
         store_call_init(&channel->call, run_on_thread, free_channel);
         if (pthread_setspecific(channel_key, channel) == 0)
                 return channel;
@@ -176,9 +185,9 @@ static bool submit(struct disk *disk, struct channel *channel)
 static int64_t transfer(struct disk *disk, struct channel *channel, uint64_t id, bool direct)
 {
         int64_t timeout_ns = disk->store->deadline_ns;
-        int64_t result = disk->state == DISK_FAILED
-                                 ? -EIO
-                                 : open_files_get(disk, id, direct, &channel->file);
+        int flags = (channel->writes ? O_RDWR : O_RDONLY) | (direct ? O_DIRECT : 0);
+        int64_t result =
+                disk->state == DISK_FAILED ? -EIO : open_files_get(disk, id, flags, &channel->file);
 
         if (result < 0)
                 return result;
@@ -224,6 +233,11 @@ ssize_t store_read(struct store *store, struct store_file file, uint64_t offset,
                 return -ENOMEM;
         if (length > STORE_MAX_IO_BYTES)
                 return -EINVAL;
+        if (length >= MIN_HUGE_READ_BYTES && !channel->is_huge) {
+                madvise(channel->buffer, HUGE_PAGE_BYTES, MADV_DONTNEED);
+                madvise(channel->buffer, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+                channel->is_huge = true;
+        }
         channel->writes = false;
         channel->data = channel->buffer;
         channel->offset = offset - lead_bytes;

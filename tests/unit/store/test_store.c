@@ -1,9 +1,12 @@
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "../../../cache/store/disk.h"
+#include "base/cleanup.h"
 #include "rig.h"
 
 static struct store_file make_file(uint64_t size_bytes)
@@ -145,6 +148,37 @@ START_TEST(an_unlinked_file_counts_while_it_is_mapped)
 }
 END_TEST
 
+static bool is_mapped(struct store_file file)
+{
+        char name[FILE_PATH_BYTES], line[PATH_MAX];
+        FILE *maps = fopen("/proc/self/maps", "re");
+        bool found = false;
+
+        ck_assert_ptr_nonnull(maps);
+        snprintf(name, sizeof(name), "/%016llx", (unsigned long long)file.id);
+        while (!found && fgets(line, sizeof(line), maps))
+                found = strstr(line, name);
+        fclose(maps);
+        return found;
+}
+
+/* R1, whichever comes first. */
+START_TEST(an_unlinked_file_does_not_stay_resident)
+{
+        rig_init(1);
+        rig_open();
+        struct store_file file = make_file(MIB);
+        AUTO_CLOSE int fd = store_open_file(rig.store, file, &(struct store_file_status){0});
+        residents_add(&rig.store->disks[0], file.id, fd);
+        ck_assert(is_mapped(file));
+        ck_assert_int_eq(store_unlink(rig.store, file, 0, false), 0);
+        ck_assert(!is_mapped(file));
+        residents_add(&rig.store->disks[0], file.id, fd);
+        ck_assert(!is_mapped(file));
+        rig_close();
+}
+END_TEST
+
 /* T2 and K1. Opening a FIFO for writing stalls until it has a reader. */
 START_TEST(a_stalled_disk_fails_and_comes_back_unaided)
 {
@@ -178,5 +212,6 @@ void unit_add_tests(TCase *tests)
         tcase_add_test(tests, a_later_worker_lists_old_files_and_skips_their_ids);
         tcase_add_test(tests, disks_fill_evenly_up_to_the_limit);
         tcase_add_test(tests, an_unlinked_file_counts_while_it_is_mapped);
+        tcase_add_test(tests, an_unlinked_file_does_not_stay_resident);
         tcase_add_test(tests, a_stalled_disk_fails_and_comes_back_unaided);
 }
