@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import chart, datasets, memory, report, training
+from . import chart, datasets, memory, report, scale, training
 from .machine import MIB, Bench, BenchError, describe, run
 from .results import Results, load
 from .rounds import PAGE_CACHES, measure_cold, measure_warm
@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="Example: sudo tests/bench/run sequential random --subject emberfs --folder /nvme",
     )
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROW_NAMES)} (default: all)")
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROW_NAMES)} (default: all), or scale")
     add("--subject", action="append", choices=WARM_SUBJECTS, help="repeatable (default: all)")
     add("--page-cache", action="append", choices=PAGE_CACHES, help="of warm rows (default: both)")
     add("--no-drop", action="store_true", help="never drop the page cache, and measure only warm")
@@ -50,13 +50,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--chart", type=Path, metavar="FILE", help="also draw the warm rows there, as SVG")
     add("--load", type=Path, metavar="FILE", help="show saved JSON, and measure nothing")
     add("--isolated-in", type=Path, help=argparse.SUPPRESS)
+    scale.add_arguments(parser)
     arguments = parser.parse_intermixed_args()
 
     def refuse(reason: str) -> None:
         parser.exit(2, f"{parser.prog}: {reason}\n")
 
     for name in arguments.rows:
-        if name not in ROW_NAMES:
+        if name not in [*ROW_NAMES, "scale"]:
             refuse(f"there is no row {name!r}; see --help for the list")
     if arguments.rounds < 1 or arguments.size_mib < 2 or not 0 < arguments.seconds <= 600:
         refuse("--rounds must be 1 or more, --size-mib 2 or more, and --seconds above 0, up to 600")
@@ -84,9 +85,13 @@ def run_isolated(arguments: argparse.Namespace) -> int:
         raise BenchError(f"{arguments.folder} is not a folder; give --folder one that exists")
     if arguments.folder.resolve().is_relative_to("/run"):
         raise BenchError("the benchmark hides /run from itself; give --folder one outside it")
+    smaller = "--size-mib"
     needed_mib = arguments.size_mib * (len(arguments.subject or WARM_SUBJECTS) + 3)
+    if "scale" in arguments.rows:
+        scale.check_arguments(arguments)
+        needed_mib, smaller = scale.needed_mib(arguments), "--files"
     if shutil.disk_usage(arguments.folder).free < needed_mib * MIB:
-        raise BenchError(f"{arguments.folder} lacks {needed_mib} MiB; lower --size-mib")
+        raise BenchError(f"{arguments.folder} lacks {needed_mib} MiB; lower {smaller}")
     if not arguments.build:
         run(ROOT / "tools/install-packages", "bench")
     build = arguments.build or make_build()
@@ -119,8 +124,7 @@ def leave_out_what_is_missing(rows: list[str], subjects: list[str]) -> Iterator[
                 yield f"{row.name}, since fio {remedy}"
 
 
-def measure(arguments: argparse.Namespace) -> Iterator[Results]:
-    """Gives the results so far, at the start and after each dataset."""
+def furnish(arguments: argparse.Namespace) -> Bench:
     work = arguments.isolated_in.resolve()
     build, size_bytes = arguments.build.resolve(), arguments.size_mib * MIB
     bench = Bench(build, work, size_bytes, arguments.seconds, not arguments.no_drop)
@@ -130,13 +134,18 @@ def measure(arguments: argparse.Namespace) -> Iterator[Results]:
     run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
     bench.backing.parent.mkdir()
     run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", bench.backing.parent)
+    return bench
 
+
+def measure(arguments: argparse.Namespace) -> Iterator[Results]:
+    """Gives the results so far, at the start and after each dataset."""
+    bench = furnish(arguments)
     names = [name for name in ROW_NAMES if name in (arguments.rows or ROW_NAMES)]
     subjects = [name for name in WARM_SUBJECTS if name in (arguments.subject or WARM_SUBJECTS)]
     wanted = ["warm"] if arguments.no_drop else arguments.page_cache or PAGE_CACHES
     page_caches = [name for name in PAGE_CACHES if name in wanted]
     rounds = arguments.rounds
-    results = Results(describe(work), size_bytes, rounds)
+    results = Results(describe(bench.work), bench.dataset_bytes, rounds)
     results.left_out += leave_out_what_is_missing(names, subjects)
     yield results
 
@@ -183,6 +192,8 @@ def main() -> int:
     try:
         if arguments.load:
             return show(arguments, iter([load(arguments.load)]))
+        if arguments.isolated_in and "scale" in arguments.rows:
+            return scale.show(furnish(arguments), arguments)
         if arguments.isolated_in:
             return show(arguments, measure(arguments))
         return run_isolated(arguments)
