@@ -9,7 +9,8 @@ void *buffer_take(struct copies *copies, size_t length)
                 return malloc(MAX(length, 1));
         if (copies->spare_count > 0)
                 return copies->spare_buffers[--copies->spare_count];
-        return malloc(EXTENT_BYTES);
+        /* Unaligned, it would touch one page more than a FUSE source takes in a request. */
+        return aligned_alloc((size_t)getpagesize(), EXTENT_BYTES);
 }
 
 void buffer_return(struct copies *copies, void *buffer, size_t length)

@@ -9,6 +9,9 @@
 #define RECORDS_ROOM_BYTES MIB
 /* A multiple of every page size. */
 #define LARGE_STRIDE_BYTES (HANDSHAKE_MAX_WRITE_BYTES + 64 * KIB)
+/* Puts a WRITE's data at the start of a page. Otherwise 1 MiB of it would touch one page more than
+ * a FUSE source takes in a request, and cost two round trips there. */
+#define LARGE_LEAD_BYTES (4 * KIB - sizeof(struct fuse_in_header) - sizeof(struct fuse_write_in))
 /* The longest request of a read-only mount is an ioctl. */
 #define READ_ONLY_REQUEST_BYTES (20 * KIB)
 
@@ -25,8 +28,8 @@ struct fuse_in_header *slot_request(const struct slots *slots, unsigned slot)
 {
         size_t offset = MIN(slot, SLOT_LARGE) * SLOT_SMALL_BYTES;
 
-        if (slot > SLOT_LARGE)
-                offset += (slot - SLOT_LARGE) * LARGE_STRIDE_BYTES;
+        if (slot >= SLOT_LARGE)
+                offset += (slot - SLOT_LARGE) * LARGE_STRIDE_BYTES + LARGE_LEAD_BYTES;
         return (struct fuse_in_header *)(slots->buffers + offset);
 }
 
@@ -69,7 +72,8 @@ static void release_memory(struct slots *slots, unsigned slot)
 {
         /* Where a page is larger than a small slot, it holds other slots too. */
         if (slot >= SLOT_LARGE)
-                madvise(slot_request(slots, slot), LARGE_STRIDE_BYTES, MADV_REMOVE);
+                madvise((char *)slot_request(slots, slot) - LARGE_LEAD_BYTES, LARGE_STRIDE_BYTES,
+                        MADV_REMOVE);
         else if (getpagesize() == SLOT_SMALL_BYTES)
                 madvise(slot_request(slots, slot), SLOT_SMALL_BYTES, MADV_REMOVE);
         slots->is_present[slot] = false;
@@ -98,6 +102,7 @@ void slot_prepare(struct slots *slots, unsigned slot)
         slots->records[slot].was_used = true;
         for (size_t offset = 0; offset < length; offset += 4 * KIB)
                 bytes[offset] = 0;
+        bytes[length - 1] = 0;
         slots->is_present[slot] = true;
 }
 

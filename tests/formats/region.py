@@ -27,7 +27,7 @@ STRIDES = [f"sizeof(struct {name})" for name in ("slot_record", "file", "node", 
 STRIDES += ["sizeof(struct handle_record) - sizeof(struct stat)"]
 STRIDES += [f"{size}_LINK_BYTES" for size in ("SHORT", "MEDIUM", "LONG", "FULL")]
 STRIDES += "LINK_CLASSES SLOT_COUNT SLOT_SMALL_BYTES".split()
-STRIDES += "LARGE_STRIDE_BYTES RECORDS_ROOM_BYTES HANDSHAKE_ROOM_BYTES".split()
+STRIDES += "LARGE_STRIDE_BYTES LARGE_LEAD_BYTES RECORDS_ROOM_BYTES HANDSHAKE_ROOM_BYTES".split()
 
 
 def _expressions_of(path, name):
