@@ -12,6 +12,7 @@
 
 #define DOT_ENTRIES 2
 #define MIN_ENTRY_BYTES 152 /* of an entry with attributes */
+#define MIN_BARE_ENTRY_BYTES 32
 
 struct folder_cursor {
         pthread_mutex_t mutex; /* A killed caller's request may still be running. */
@@ -23,10 +24,11 @@ struct folder_cursor {
 };
 
 struct batch {
-        char *bytes;
-        size_t room, length;
-        fuse_ino_t *looked_up; /* NULL without attributes */
-        size_t lookup_count;
+        bool with_attributes;
+        size_t room;
+        struct lookup_item *items;
+        size_t count;
+        size_t dot_count; /* These come first. */
 };
 
 struct folder_cursor *folder_cursor_create(int fd)
@@ -131,36 +133,20 @@ static struct listing_entry dot_entry(struct call *call, off_t offset)
         return (struct listing_entry){inode ? inode : ROOT_INDEX, DT_DIR, offset ? ".." : "."};
 }
 
-/* Returns false if it does not fit. */
-static bool add_entry(struct call *call, struct batch *batch, const struct listing_entry *listed,
-                      off_t offset)
+static size_t encode(struct call *call, const struct batch *batch, const struct lookup_item *item,
+                     char *place, size_t room, off_t next_offset)
 {
-        struct fuse_entry_param entry = {
-                .attr = {.st_ino = listed->inode, .st_mode = DTTOIF(listed->type)},
-        };
-        char *place = batch->bytes + batch->length;
-        size_t room = batch->room - batch->length;
-
-        if (!batch->looked_up) {
-                size_t needed = fuse_add_direntry(call->request, place, room, listed->name,
-                                                  &entry.attr, offset + 1);
-
-                batch->length += needed <= room ? needed : 0;
-                return needed <= room;
-        }
-        if (fuse_add_direntry_plus(call->request, NULL, 0, listed->name, &entry, 0) > room)
-                return false;
-        /* A name that cannot be looked up is listed without attributes. */
-        if (offset >= DOT_ENTRIES && lookup_entry(call, listed->name, &entry) == 0)
-                batch->looked_up[batch->lookup_count++] = entry.ino;
-        batch->length += fuse_add_direntry_plus(call->request, place, room, listed->name, &entry,
-                                                offset + 1);
-        return true;
+        return batch->with_attributes
+                       ? fuse_add_direntry_plus(call->request, place, room, item->name,
+                                                &item->entry, next_offset)
+                       : fuse_add_direntry(call->request, place, room, item->name,
+                                           &item->entry.attr, next_offset);
 }
 
-static void fill(struct call *call, struct folder_cursor *cursor, struct batch *batch)
+/* Takes the entries that fit. */
+static void choose(struct call *call, struct folder_cursor *cursor, struct batch *batch)
 {
-        for (;; cursor->offset++) {
+        for (size_t length = 0;; cursor->offset++) {
                 size_t position = cursor->position;
                 struct listing_entry entry;
 
@@ -168,8 +154,15 @@ static void fill(struct call *call, struct folder_cursor *cursor, struct batch *
                         entry = dot_entry(call, cursor->offset);
                 else if (!listing_next(&cursor->listing, &position, &entry))
                         return;
-                if (!add_entry(call, batch, &entry, cursor->offset))
+
+                struct lookup_item item = {
+                        entry.name,
+                        {.attr = {.st_ino = entry.inode, .st_mode = DTTOIF(entry.type)}}};
+                length += encode(call, batch, &item, NULL, 0, 0);
+                if (length > batch->room)
                         return;
+                batch->items[batch->count++] = item;
+                batch->dot_count += cursor->offset < DOT_ENTRIES;
                 cursor->position = position;
         }
 }
@@ -177,21 +170,29 @@ static void fill(struct call *call, struct folder_cursor *cursor, struct batch *
 static int read_folder(struct call *call, size_t size, off_t offset, bool with_attributes)
 {
         struct folder_cursor *cursor = call->handle->cursor;
+        size_t most = size / (with_attributes ? MIN_ENTRY_BYTES : MIN_BARE_ENTRY_BYTES) + 1;
         AUTO_FREE char *bytes = malloc(size);
-        AUTO_FREE fuse_ino_t *ids = calloc(size / MIN_ENTRY_BYTES + 1, sizeof(*ids));
-        struct batch batch = {
-                .bytes = bytes, .room = size, .looked_up = with_attributes ? ids : NULL};
+        AUTO_FREE struct lookup_item *items = reallocarray(NULL, most, sizeof(*items));
+        struct batch batch = {.with_attributes = with_attributes, .room = size, .items = items};
+        size_t length = 0;
 
-        if (!bytes || !ids || !cursor)
+        if (!bytes || !items || !cursor)
                 return -ENOMEM;
         AUTO_LOCK(&cursor->mutex);
         int r = seek(call, cursor, offset);
         if (r < 0)
                 return r;
-        fill(call, cursor, &batch);
-        if (fuse_reply_buf(call->request, bytes, batch.length) < 0)
-                for (size_t i = 0; i < batch.lookup_count; i++)
-                        lookup_undo(call->filesystem, ids[i]);
+        offset = cursor->offset;
+        choose(call, cursor, &batch);
+        /* A name that cannot be looked up is listed without attributes. */
+        if (with_attributes)
+                lookup_many(call, items + batch.dot_count, batch.count - batch.dot_count);
+        for (size_t i = 0; i < batch.count; i++)
+                length += encode(call, &batch, &items[i], bytes + length, size - length, ++offset);
+        if (fuse_reply_buf(call->request, bytes, length) < 0)
+                for (size_t i = 0; i < batch.count; i++)
+                        if (items[i].entry.ino)
+                                lookup_undo(call->filesystem, items[i].entry.ino);
         return ANSWERED;
 }
 

@@ -17,3 +17,11 @@ static inline double timeout_seconds(int64_t valid_ns)
 {
         return (double)valid_ns / (double)SECOND_NS;
 }
+
+struct lookup_item {
+        const char *name;
+        struct fuse_entry_param entry; /* Stays as it is if the lookup fails. */
+};
+
+/* lookup_entry() for each, in any order. */
+void lookup_many(struct call *call, struct lookup_item *items, size_t count);
