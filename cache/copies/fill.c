@@ -147,26 +147,69 @@ static int hand_to_writer(struct fill *fill)
 }
 
 /* Waits. */
-static void fetch(struct fill *fill, struct source_file *file)
+static ssize_t read_data(struct fill *fill, struct source_file *file)
 {
         struct copies *copies = fill->copy->copies;
-        struct stat status;
 
         fill->state = FILL_FETCHING;
         copies_unlock(copies);
         ssize_t count =
                 source_file_read(file, fill->data, fill->length, fill->index * EXTENT_BYTES);
-        int error = count < 0 ? (int)count : source_file_stat(file, &status);
         copies_lock(copies);
-        if (!error) {
-                struct version version = version_of(&status);
+        return count;
+}
 
+/* Waits. */
+static int ask_version(struct copies *copies, struct source_file *file, struct version *version)
+{
+        struct stat status;
+
+        copies_unlock(copies);
+        int64_t started_ns = clock_monotonic_ns();
+        int error = source_file_stat(file, &status);
+        distance_note(&copies->check_distance, started_ns);
+        copies_lock(copies);
+        if (!error)
+                *version = version_of(&status);
+        return error;
+}
+
+/* Waits. count is what read_data() gave. */
+static void conclude(struct fill *fill, struct source_file *file, ssize_t count)
+{
+        struct version version = {0};
+        int error = count < 0 ? (int)count : ask_version(fill->copy->copies, file, &version);
+
+        if (!error)
                 error = check_version(fill, (size_t)count, &version);
-        }
         if (!error)
                 error = hand_to_writer(fill);
         if (error)
                 fill_end(fill, error);
+}
+
+/* Waits. */
+static void fetch(struct fill *fill, struct source_file *file)
+{
+        conclude(fill, file, read_data(fill, file));
+}
+
+bool fill_read_unchecked(struct fill *fill, struct source_file *file)
+{
+        if (fill->state != FILL_WANTED || !file ||
+            !distance_is_long(&fill->copy->copies->check_distance))
+                return false;
+
+        ssize_t count = read_data(fill, file);
+        if (count == (ssize_t)fill->length && !fill->copy->retired)
+                return true;
+        conclude(fill, file, count);
+        return false;
+}
+
+void fill_check(struct fill *fill, struct source_file *file)
+{
+        conclude(fill, file, (ssize_t)fill->length);
 }
 
 static void run_fetch(struct task *task)

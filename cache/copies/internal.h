@@ -31,6 +31,7 @@
 #include "base/pool.h"
 #include "base/table.h"
 #include "cache/copies.h"
+#include "cache/distance.h"
 #include "cache/store.h"
 #include "policy/eviction.h"
 
@@ -211,6 +212,7 @@ struct copies {
         atomic_uint loading_count;
         _Atomic uint64_t cached_bytes;
         _Atomic uint64_t cached_files;
+        struct distance check_distance; /* Of the check of a version that follows a fetch. */
 
         pthread_mutex_t mutex;
         pthread_cond_t changed; /* Background work has advanced. */
@@ -381,6 +383,11 @@ int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose,
 void fill_start(struct fill *fill, struct source_file *file);
 /* Waits until the state is reached, and fetches on this thread if nobody has begun to. */
 void fill_await(struct fill *fill, struct source_file *file, enum fill_state state);
+/* Where checking the version costs a round trip, and nobody has begun to fetch: reads on this
+ * thread, and returns true unless that went wrong. The data is then good for this reader alone, as
+ * a read-through would be, and fill_check() must follow. Both wait. */
+bool fill_read_unchecked(struct fill *fill, struct source_file *file);
+void fill_check(struct fill *fill, struct source_file *file);
 void fill_end(struct fill *fill, int error);
 void fill_release(struct fill *fill);
 
@@ -451,6 +458,8 @@ int seal_check(struct copy *copy, struct store_file file, uint32_t seal, bool *i
 uint32_t seal_take(struct copy *copy, struct store_file file);
 /* As seal_check(), but returns a descriptor of the file. */
 int seal_open(struct copy *copy, struct store_file file, uint32_t seal, bool *intact);
+/* Makes the file of a small copy from all its data, and gives the seal to set. */
+int seal_create(struct copy *copy, struct store_file file, const void *data, uint32_t *seal);
 /* Of a copy that is not lent and was never handed over. The caller holds busy. */
 int seal_punch(struct copy *copy, uint32_t first, uint32_t count);
 

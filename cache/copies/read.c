@@ -89,9 +89,11 @@ static int read_fill(const struct piece *piece, struct fill *fill, const struct 
 {
         struct copies *copies = piece->copy->copies;
         struct delivery delivery = {copies->counters, piece->length, piece, read};
+        bool is_unchecked = fill_read_unchecked(fill, read->file);
 
-        fill_await(fill, read->file, FILL_WRITING);
-        bool readable = fill->readable;
+        if (!is_unchecked)
+                fill_await(fill, read->file, FILL_WRITING);
+        bool readable = is_unchecked || fill->readable;
         if (readable) {
                 struct sums *sums =
                         fill->sums ? fill->sums : sums_find(copies, piece->copy->id, piece->index);
@@ -102,6 +104,8 @@ static int read_fill(const struct piece *piece, struct fill *fill, const struct 
                 count_and_deliver(&delivery, fill->data + piece->start, piece->length);
                 copies_lock(copies);
         }
+        if (is_unchecked)
+                fill_check(fill, read->file);
         fill_release(fill);
         return readable ? 0 : -EIO;
 }

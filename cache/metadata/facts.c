@@ -22,6 +22,7 @@ int facts_fetch_xattr(struct request *request, const char *path, struct fact *fa
 {
         struct source_target target = {.path = path};
         struct source *source = request->metadata->source;
+        int64_t started_ns = clock_monotonic_ns();
         ssize_t result = -ERANGE;
 
         for (size_t size = USUAL_XATTR_BYTES; size <= XATTR_SIZE_MAX && result == -ERANGE;
@@ -35,6 +36,7 @@ int facts_fetch_xattr(struct request *request, const char *path, struct fact *fa
                                  : source_getxattr(source, request->caller, target, fact->name,
                                                    *buffer, size);
         }
+        distance_note(&request->metadata->xattr_distance, started_ns);
         if (result < 0 && result != -ENODATA && !unsupported(result) && !refused(result))
                 return result == -ENOENT || result == -E2BIG ? ASK_SOURCE : (int)result;
         fact->result = (int)MIN(result, 0);

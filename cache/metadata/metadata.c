@@ -97,6 +97,7 @@ struct question {
         struct stat *status;
         const struct version *version;
         struct voucher *voucher;
+        bool may_defer;
 };
 
 typedef ssize_t answer_function(struct request *request, const struct question *question);
@@ -122,12 +123,23 @@ static void mark_trusted(const struct request *request, struct attributes *attri
         attributes->trusted = true;
 }
 
+static bool is_worth_deferring(struct request *request, const struct record *record)
+{
+        return distance_is_long(&request->metadata->xattr_distance) && S_ISREG(record->head.mode) &&
+               permission_decide(record, request->caller, R_OK) == PERMISSION_NEEDS_GUARD;
+}
+
 static ssize_t answer_access(struct request *request, const struct question *question)
 {
         AUTO_RECORD struct record *record = NULL;
         struct attributes *attributes = question->attributes;
         int result = walk_resolve(request, attributes, &record);
 
+        if (result == 0 && question->may_defer && is_worth_deferring(request, record)) {
+                *attributes = (struct attributes){0};
+                record_status(record, &attributes->status);
+                return METADATA_DEFERRED;
+        }
         if (result == 0 && question->mask != F_OK)
                 result = facts_permit(request, request->path, &record, question->mask);
         if (result == 0 && attributes) {
@@ -332,7 +344,7 @@ int metadata_access(struct metadata *metadata, struct caller *caller, const char
 }
 
 int metadata_open(struct metadata *metadata, struct caller *caller, const char *path,
-                  const struct version *version, struct voucher *voucher,
+                  const struct version *version, struct voucher *voucher, bool may_defer,
                   struct attributes *attributes)
 {
         struct request request = start(metadata, caller, path);
@@ -341,7 +353,8 @@ int metadata_open(struct metadata *metadata, struct caller *caller, const char *
                             &(struct question){.mask = R_OK,
                                                .attributes = attributes,
                                                .version = version,
-                                               .voucher = voucher});
+                                               .voucher = voucher,
+                                               .may_defer = may_defer});
 }
 
 int metadata_list(struct metadata *metadata, struct caller *caller, const char *path,

@@ -14,6 +14,7 @@
  * for the catalog. */
 #pragma once
 
+#include "cache/distance.h"
 #include "capacity.h"
 #include "changes.h"
 #include "memory.h"
@@ -49,6 +50,7 @@ struct metadata {
         struct names *names;
         struct opacity opacity;
         struct capacity capacity;
+        struct distance xattr_distance;
 
         pthread_mutex_t lock; /* Guards the rest. */
         struct memory memory;

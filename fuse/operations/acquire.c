@@ -16,6 +16,7 @@ int opening_begin(struct opening *opening, struct call *call, int open_flags)
         opening->lent_fd = -1;
         opening->backing_id = 0;
         opening->unkept = NULL;
+        opening->deferring = NULL;
         opening->node = NULL;
         opening->attributes_changed = false;
         opening->counted = false;
@@ -35,11 +36,35 @@ static void close_spares(struct opening *opening)
         source_file_unref(take_pointer(&opening->unkept));
 }
 
+static int check_access(struct call *call, const char *path, bool may_defer,
+                        struct attributes *attributes)
+{
+        pthread_mutex_lock(&call->tables->mutex);
+        struct version version = node_version(call->tables, call->node);
+        struct voucher before = call->node->voucher;
+        pthread_mutex_unlock(&call->tables->mutex);
+
+        struct voucher after = before;
+        int r = metadata_open(call->filesystem->metadata, &call->caller, path, &version, &after,
+                              may_defer, attributes);
+        if (memcmp(&before, &after, sizeof(after)) != 0) {
+                AUTO_LOCK_TABLES(call->filesystem);
+                call->node->voucher = after;
+        }
+        return r;
+}
+
 void opening_end(struct opening *opening)
 {
         close_spares(opening);
         if (opening->handle)
                 release_handle(opening->call->filesystem, opening->handle);
+        if (opening->deferring) {
+                struct attributes unwanted;
+
+                (void)check_access(opening->call, opening->route.path, false, &unwanted);
+                release_reference(opening->call->filesystem, opening->deferring);
+        }
 }
 
 void opening_reset(struct opening *opening)
@@ -105,21 +130,13 @@ static void remember_status(struct handle *handle, uint64_t changes, int64_t val
         handle->status_expiry_ns = clock_monotonic_ns() + MIN(valid_ns, SECOND_NS);
 }
 
-static int check_access(struct call *call, const char *path, struct attributes *attributes)
+/* The reference makes RELEASE wait, so a closed file has no call on the source still to come. */
+static void defer_record(struct opening *opening)
 {
-        pthread_mutex_lock(&call->tables->mutex);
-        struct version version = node_version(call->tables, call->node);
-        struct voucher before = call->node->voucher;
-        pthread_mutex_unlock(&call->tables->mutex);
+        AUTO_LOCK_TABLES(opening->call->filesystem);
 
-        struct voucher after = before;
-        int r = metadata_open(call->filesystem->metadata, &call->caller, path, &version, &after,
-                              attributes);
-        if (memcmp(&before, &after, sizeof(after)) != 0) {
-                AUTO_LOCK_TABLES(call->filesystem);
-                call->node->voucher = after;
-        }
-        return r;
+        opening->deferring = opening->handle;
+        opening->deferring->references++;
 }
 
 /* Returns 1 if the source has to be asked after all. */
@@ -128,9 +145,14 @@ static int acquire_trusted(struct opening *opening, uint64_t changes)
         struct handle *handle = opening->handle;
         struct attributes attributes;
 
-        int r = check_access(opening->call, opening->route.path, &attributes);
+        int r = check_access(opening->call, opening->route.path, !opening->deferring, &attributes);
         if (r < 0)
                 return r;
+        if (r == METADATA_DEFERRED) {
+                handle->record->status = attributes.status;
+                defer_record(opening);
+                return 1;
+        }
         if (!S_ISREG(attributes.status.st_mode))
                 return -ESTALE;
         if (!attributes.trusted)

@@ -12,6 +12,7 @@ struct opening {
         int lent_fd;                /* the cache file, as it was checked */
         int backing_id;             /* registered by this open, and not in use yet */
         struct source_file *unkept; /* to be closed after the answer */
+        struct handle *deferring;   /* a reference, until the file's ACL is recorded */
         struct node *node;          /* where it was placed */
         struct open_reply reply;
         bool attributes_changed;

@@ -5,8 +5,7 @@
 #include "locks.h"
 #include "operations.h"
 
-#define STRAGGLER_PAUSE_NS (MILLISECOND_NS / 10)
-#define STRAGGLER_PAUSES 20000
+#define STRAGGLER_PATIENCE_NS (2 * SECOND_NS)
 
 void release_resources(struct filesystem *filesystem, struct handle *handle)
 {
@@ -35,6 +34,8 @@ void release_reference(struct filesystem *filesystem, struct handle *handle)
         /* The number is about to be reused, so a later worker must not take it for ours. */
         if (last)
                 handle->record->fd = -1;
+        else if (handle->references == 1 && handle->left_alone)
+                pthread_cond_signal(handle->left_alone);
         pthread_mutex_unlock(&filesystem->tables.mutex);
         if (!last)
                 return;
@@ -60,11 +61,19 @@ void release_handle(struct filesystem *filesystem, struct handle *handle)
  * file must be closed when RELEASE ends: see request_await_releases(). Needs the mutex. */
 static void await_answered_calls(struct filesystem *filesystem, struct handle *handle)
 {
-        for (unsigned i = 0; i < STRAGGLER_PAUSES && handle->file && handle->references > 1; i++) {
-                pthread_mutex_unlock(&filesystem->tables.mutex);
-                clock_sleep(STRAGGLER_PAUSE_NS);
-                pthread_mutex_lock(&filesystem->tables.mutex);
-        }
+        if (!handle->file || handle->references == 1)
+                return;
+
+        int64_t deadline_ns = clock_monotonic_ns() + STRAGGLER_PATIENCE_NS;
+        pthread_cond_t left_alone;
+
+        clock_condition_init(&left_alone);
+        handle->left_alone = &left_alone;
+        while (handle->references > 1)
+                if (!clock_condition_wait(&left_alone, &filesystem->tables.mutex, deadline_ns))
+                        break;
+        handle->left_alone = NULL;
+        pthread_cond_destroy(&left_alone);
 }
 
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)

@@ -14,7 +14,8 @@ struct lock_holder;
 struct handle {
         struct handle_record *record;
         unsigned references;
-        struct node *node; /* NULL before it is placed and after it is taken off */
+        pthread_cond_t *left_alone; /* RELEASE waits on it until its reference is the only one. */
+        struct node *node;          /* NULL before it is placed and after it is taken off */
         struct handle *next, *previous;
         LIST_ENTRY(handle) parked;
         int64_t parked_ns;

@@ -48,9 +48,14 @@ int metadata_stat(struct metadata *metadata, struct caller *caller, const char *
 int metadata_access(struct metadata *metadata, struct caller *caller, const char *path, int mask,
                     struct attributes *attributes);
 /* The same for R_OK. The voucher is none, or what an earlier call left in it. If that call was for
- * this path and found this version, it spares looking for the file's record. */
+ * this path and found this version, it spares looking for the file's record.
+ *
+ * With may_defer, it gives METADATA_DEFERRED, and the attributes, rather than fetch the file's ACL
+ * from a distant source. Then only an open on the source tells whether the caller may read, and a
+ * second call, which the opener need not wait for, records the ACL. */
+#define METADATA_DEFERRED 1
 int metadata_open(struct metadata *metadata, struct caller *caller, const char *path,
-                  const struct version *version, struct voucher *voucher,
+                  const struct version *version, struct voucher *voucher, bool may_defer,
                   struct attributes *attributes);
 /* Needs read permission on the folder. status, the folder's own, may be NULL. */
 int metadata_list(struct metadata *metadata, struct caller *caller, const char *path,

@@ -12,7 +12,7 @@ static struct attributes attributes;
 
 static int try_open(struct caller *caller, const char *path)
 {
-        return metadata_open(metadata, caller, path, &version, &voucher, &attributes);
+        return metadata_open(metadata, caller, path, &version, &voucher, false, &attributes);
 }
 
 static void issue(mode_t mode)
