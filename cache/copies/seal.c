@@ -69,6 +69,16 @@ uint32_t seal_take(struct copy *copy, struct store_file file)
         return store_stat(copy->copies->store, file, &status) < 0 ? 0 : seal_of(&status);
 }
 
+int seal_create(struct copy *copy, struct store_file file, const void *data, uint32_t *seal)
+{
+        struct store_file_status status;
+        int error = store_create_whole(copy->copies->store, file, data, copy->version.size_bytes,
+                                       &status);
+
+        *seal = error ? 0 : seal_of(&status);
+        return error;
+}
+
 int seal_punch(struct copy *copy, uint32_t first, uint32_t count)
 {
         struct copies *copies = copy->copies;

@@ -51,6 +51,23 @@ static int write_file(const struct fill *fill, bool *touched)
         return error;
 }
 
+/* Waits. */
+static int write_small_file(const struct fill *fill, bool *touched)
+{
+        struct copy *copy = fill->copy;
+        uint32_t seal;
+
+        copy->id = store_new_id(copy->copies->store);
+        struct store_file file = copy_file(copy);
+
+        copies_unlock(copy->copies);
+        int error = seal_create(copy, file, fill->data, &seal);
+        copies_lock(copy->copies);
+        *touched = true;
+        copy->seal = seal;
+        return error;
+}
+
 static void publish(struct fill *fill)
 {
         struct copy *copy = fill->copy;
@@ -75,7 +92,9 @@ static int keep(struct fill *fill)
         copy_shelf(copy)->placing_bytes += footprint;
         error = occupy_place(fill);
         if (!error) {
-                error = write_file(fill, &touched);
+                bool is_small = copy->id == 0 && copy->version.size_bytes < STORE_SMALL_BYTES;
+
+                error = is_small ? write_small_file(fill, &touched) : write_file(fill, &touched);
                 if (copy->doomed)
                         error = -EAGAIN;
                 copy_vacate(copy);

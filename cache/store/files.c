@@ -1,4 +1,4 @@
-/* Everything on cache files but reads and writes. What may block runs on a disk's thread. */
+/* Everything on cache files but transfers. What may block runs on a disk's thread. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
@@ -28,6 +28,7 @@ struct request {
         uint64_t bytes;
         unsigned folder;
         int flags;
+        const char *data; /* If set, so many bytes. The operation makes a copy. */
         bool was_lent;
         /* These are the operation's until its caller has taken them. */
         int fd;
@@ -43,6 +44,7 @@ struct operation {
         struct store_call call;
         action act;
         struct request request;
+        char data[];
 };
 
 static unsigned folder_of(uint64_t id)
@@ -97,7 +99,8 @@ static void free_operation(struct store_call *call)
 static int perform_within(struct disk *disk, action act, struct request *request,
                           int64_t timeout_ns)
 {
-        struct operation *operation = malloc(sizeof(*operation));
+        struct operation *operation =
+                malloc(sizeof(*operation) + (request->data ? request->bytes : 0));
 
         if (!operation) {
                 free(request->ids);
@@ -105,6 +108,8 @@ static int perform_within(struct disk *disk, action act, struct request *request
         }
         *operation = (struct operation){.act = act, .request = *request};
         operation->request.fd = -1;
+        if (request->data)
+                operation->request.data = memcpy(operation->data, request->data, request->bytes);
         store_call_init(&operation->call, run_operation, free_operation);
         int64_t result = disk->state == DISK_FAILED
                                  ? -EIO
@@ -175,6 +180,33 @@ static int make_folder(const struct disk *disk, unsigned folder)
         return 0;
 }
 
+/* An empty path stands for the descriptor itself. */
+static int describe(int fd, const char *path, struct store_file_status *described)
+{
+        struct stat status;
+
+        if (fstatat(fd, path, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
+                return errno == EBADF ? -ENOENT : -errno;
+        if (!S_ISREG(status.st_mode))
+                return -ENOENT;
+        *described = (struct store_file_status){status.st_size, status.st_blocks * S_BLKSIZE,
+                                                clock_timespec_ns(status.st_mtim), status.st_ino};
+        return 0;
+}
+
+static int fill_file(int fd, struct request *request)
+{
+        for (size_t done = 0; done < request->bytes;) {
+                ssize_t count = TEMP_FAILURE_RETRY(
+                        pwrite(fd, request->data + done, request->bytes - done, (off_t)done));
+
+                if (count <= 0)
+                        return count < 0 ? -errno : -EIO;
+                done += (size_t)count;
+        }
+        return describe(fd, "", &request->status);
+}
+
 static int create_file(struct disk *disk, const char *path, struct request *request)
 {
         int result = disk->folder_fd < 0 ? -ENOSPC : ids_record(disk);
@@ -189,6 +221,8 @@ static int create_file(struct disk *disk, const char *path, struct request *requ
                 return result < 0 ? result : fd;
         disk->folder_changed[folder_of(request->id)] = true;
         open_files_forget(disk, request->id);
+        if (request->data)
+                return fill_file(fd, request);
         if (ftruncate(fd, request->bytes) < 0) {
                 result = -errno;
                 unlinkat(disk->folder_fd, path, 0);
@@ -200,6 +234,16 @@ int store_create(struct store *store, struct store_file file, uint64_t size_byte
 {
         return perform(&store->disks[file.disk], create_file,
                        &(struct request){.id = file.id, .bytes = size_bytes});
+}
+
+int store_create_whole(struct store *store, struct store_file file, const void *data, size_t length,
+                       struct store_file_status *status)
+{
+        struct request request = {.id = file.id, .bytes = length, .data = data};
+        int result = perform(&store->disks[file.disk], create_file, &request);
+
+        *status = request.status;
+        return result;
 }
 
 static int punch_file(struct disk *disk, const char *path, struct request *request)
@@ -264,20 +308,6 @@ int store_unlink(struct store *store, struct store_file file, uint64_t bytes, bo
         if (result == 0 && !was_lent)
                 store_release(store, file.disk, bytes);
         return result;
-}
-
-/* An empty path stands for the descriptor itself. */
-static int describe(int fd, const char *path, struct store_file_status *described)
-{
-        struct stat status;
-
-        if (fstatat(fd, path, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
-                return errno == EBADF ? -ENOENT : -errno;
-        if (!S_ISREG(status.st_mode))
-                return -ENOENT;
-        *described = (struct store_file_status){status.st_size, status.st_blocks * S_BLKSIZE,
-                                                clock_timespec_ns(status.st_mtim), status.st_ino};
-        return 0;
 }
 
 static int stat_file(struct disk *disk, const char *path, struct request *request)

@@ -18,8 +18,6 @@
 /* From this length on, a read is much faster into one huge page than into hundreds of small ones.
  */
 #define MIN_HUGE_READ_BYTES (512 * KIB)
-/* Smaller writes cost less in the page cache, from where a sync writes many at once. */
-#define MIN_DIRECT_WRITE_BYTES (256 * KIB)
 
 struct channel {
         struct store_call call;
@@ -263,7 +261,7 @@ int store_write(struct store *store, struct store_file file, uint64_t offset, co
         else
                 memset(channel->buffer, 0, length);
         for (size_t done = 0; done < length;) {
-                bool direct = done == 0 && length >= MIN_DIRECT_WRITE_BYTES &&
+                bool direct = done == 0 && length >= STORE_SMALL_BYTES &&
                               (offset | length) % ALIGNMENT_BYTES == 0;
 
                 channel->writes = true;

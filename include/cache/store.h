@@ -13,6 +13,8 @@
 #include "cache/source.h"
 
 #define STORE_MAX_IO_BYTES MIB
+/* Smaller writes cost less in the page cache, from where a sync writes many at once. */
+#define STORE_SMALL_BYTES (256 * KIB)
 
 struct store;
 
@@ -104,6 +106,10 @@ int store_locate(struct store *store, uint64_t id);
 
 /* Makes the file, all holes, with its final size. -EEXIST if it is there. */
 int store_create(struct store *store, struct store_file file, uint64_t size_bytes);
+/* The same, with all its data, for less than STORE_SMALL_BYTES: one step where there would be four,
+ * each on another thread. After an error the file may be there. */
+int store_create_whole(struct store *store, struct store_file file, const void *data, size_t length,
+                       struct store_file_status *status);
 /* Any offset; length up to STORE_MAX_IO_BYTES. Returns the count, which is short only at the end
  * of the file. *data lies in this thread's buffer, until its next store_read() or store_write(). */
 ssize_t store_read(struct store *store, struct store_file file, uint64_t offset, size_t length,
