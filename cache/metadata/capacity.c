@@ -16,19 +16,22 @@ static void ask(struct task *task)
         int result = source_statfs(capacity->source, "/", &figures);
         AUTO_LOCK(&capacity->lock);
 
-        if (result == 0)
+        if (result == 0) {
                 capacity->figures = figures;
+                capacity->expiry_ns = clock_monotonic_ns() + capacity->good_for_ns;
+        }
         capacity->asking = false;
         capacity->answers++;
         pthread_cond_broadcast(&capacity->answered);
 }
 
-int capacity_init(struct capacity *capacity, struct source *source)
+int capacity_init(struct capacity *capacity, struct source *source, int64_t good_for_ns)
 {
         *capacity = (struct capacity){
                 .source = source,
                 .pool = pool_create("statfs", 1),
                 .task.run = ask,
+                .good_for_ns = good_for_ns,
                 .figures = {.f_bsize = DEFAULT_BLOCK_BYTES,
                             .f_frsize = DEFAULT_BLOCK_BYTES,
                             .f_namemax = NAME_MAX},
@@ -51,7 +54,7 @@ void capacity_read(struct capacity *capacity, struct statvfs *figures)
         AUTO_LOCK(&capacity->lock);
         uint64_t answers = capacity->answers;
 
-        if (!capacity->asking) {
+        if (!capacity->asking && clock_monotonic_ns() >= capacity->expiry_ns) {
                 capacity->deadline_ns = clock_monotonic_ns() + PATIENCE_NS;
                 capacity->asking = pool_submit(capacity->pool, &capacity->task) == 0;
         }

@@ -25,7 +25,9 @@ int metadata_create(const struct settings *settings, struct source *source, stru
         pthread_mutex_init(&metadata->lock, NULL);
         memory_init(&metadata->memory, MEMORY_BYTES);
         opacity_init(&metadata->opacity, settings->source);
-        if (capacity_init(&metadata->capacity, source) < 0 || !metadata->names) {
+        /* find and its like ask at each start. After a write of their own, they want the news. */
+        if (capacity_init(&metadata->capacity, source, settings->read_only ? SECOND_NS : 0) < 0 ||
+            !metadata->names) {
                 metadata_destroy(metadata);
                 return -ENOMEM;
         }
@@ -425,6 +427,15 @@ ssize_t metadata_listxattr(struct metadata *metadata, struct caller *caller, con
                            char *names, size_t size)
 {
         return read_xattr(start(metadata, caller, path), NULL, names, size);
+}
+
+bool metadata_is_recorded(struct metadata *metadata, struct caller *caller, const char *path)
+{
+        struct request request = start(metadata, caller, path);
+        AUTO_RECORD struct record *record =
+                request.trust_ns > 0 ? kept_get(&request, path, NAME_SELF) : NULL;
+
+        return record && time_left_ns(request.trust_ns, record->head.recorded_ns, request.now_ns);
 }
 
 int metadata_statfs(struct metadata *metadata, struct statvfs *status)

@@ -131,6 +131,7 @@ static int connect_kernel(struct keeper *keeper, struct failure *failure)
                 .no_exec = source_has_option(settings, "noexec"),
                 .allow_other = settings->allow_other,
                 .no_passthrough = settings->no_passthrough,
+                .always_lists_attributes = settings_stand_still(settings),
         };
         int result = connection_mount(&options, failure);
 

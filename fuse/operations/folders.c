@@ -167,6 +167,19 @@ static void choose(struct call *call, struct folder_cursor *cursor, struct batch
         }
 }
 
+/* Where the kernel asks for attributes with every listing, it gets those that are at hand, which
+ * spares a request for each name. Fetching the others could make a plain listing take minutes. */
+static bool is_worth_looking_up(struct call *call, const struct batch *batch)
+{
+        struct route route;
+
+        if (!settings_stand_still(call->filesystem->cache->settings) || batch->dot_count > 0)
+                return true;
+        return batch->count > 0 &&
+               route_begin(&route, call->filesystem, call->file, batch->items[0].name) == 0 &&
+               metadata_is_recorded(call->filesystem->metadata, &call->caller, route.path);
+}
+
 static int read_folder(struct call *call, size_t size, off_t offset, bool with_attributes)
 {
         struct folder_cursor *cursor = call->handle->cursor;
@@ -185,7 +198,7 @@ static int read_folder(struct call *call, size_t size, off_t offset, bool with_a
         offset = cursor->offset;
         choose(call, cursor, &batch);
         /* A name that cannot be looked up is listed without attributes. */
-        if (with_attributes)
+        if (with_attributes && is_worth_looking_up(call, &batch))
                 lookup_many(call, items + batch.dot_count, batch.count - batch.dot_count);
         for (size_t i = 0; i < batch.count; i++)
                 length += encode(call, &batch, &items[i], bytes + length, size - length, ++offset);

@@ -67,6 +67,8 @@ static void agree(struct handshake *handshake, const struct connection_options *
         handshake->agreed_flags = handshake->offered_flags & WANTED_FLAGS;
         if (options->no_passthrough)
                 handshake->agreed_flags &= ~PROTOCOL_PASSTHROUGH;
+        if (options->always_lists_attributes)
+                handshake->agreed_flags &= ~(uint64_t)FUSE_READDIRPLUS_AUTO;
         request->flags = (uint32_t)handshake->agreed_flags;
         request->flags2 = handshake->agreed_flags >> 32;
         request->minor = MIN(request->minor, PROTOCOL_MINOR);

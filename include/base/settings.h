@@ -36,6 +36,12 @@ struct settings {
         bool suspends_cache; /* No option: a worker sets it after a run of crashes. */
 };
 
+/* The mount is for a dataset that neither changes through it nor is expected to elsewhere. */
+static inline bool settings_stand_still(const struct settings *settings)
+{
+        return settings->read_only && settings->revalidate_ns > 0;
+}
+
 extern const struct option_row settings_options[];
 
 void settings_init(struct settings *settings);

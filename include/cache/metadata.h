@@ -36,6 +36,8 @@ typedef int64_t metadata_trust_function(void *context, const char *path, bool pa
 void metadata_set_trust(struct metadata *metadata, metadata_trust_function *trust, void *context);
 /* Whether this path is in a trusting mode. Never blocks. */
 bool metadata_trusts(struct metadata *metadata, const char *path);
+/* Whether a stat of this path is likely to need no call on the source. */
+bool metadata_is_recorded(struct metadata *metadata, struct caller *caller, const char *path);
 
 enum metadata_flags {
         METADATA_FRESH = 1 << 0,  /* Ask the source whatever the mode, and correct what is kept. */

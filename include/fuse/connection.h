@@ -14,6 +14,7 @@ struct connection_options {
         bool no_exec;
         bool allow_other;
         bool no_passthrough;
+        bool always_lists_attributes; /* Else the kernel decides when it wants them. */
 };
 
 /* Mounts, as root directly and otherwise through fusermount3. Returns the close-on-exec

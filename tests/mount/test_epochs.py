@@ -57,6 +57,15 @@ def test_a_trusted_dataset_is_read_with_no_call_on_the_source(source, mount, pas
         mounted.remount()
 
 
+def test_a_plain_listing_of_a_cold_folder_does_not_stat_it_all(source, mount):
+    names = {f"{number:05}" for number in range(5000)}
+    for name in names:
+        (source.backing / name).touch()
+    mounted = mount(source, "--read-only", "--revalidate", "never")
+    assert set(os.listdir(mounted.path)) == names
+    assert source.control.dataset_calls < len(names), source.control.counts()
+
+
 def test_scattered_reads_fetch_little_of_a_large_file(source, mount, passthrough):
     offsets = [page * 4 * KIB for page in random.Random(1).sample(range(GIB // (4 * KIB)), 24)]
     source.write_sparse("large", GIB, offsets, 4 * KIB)
