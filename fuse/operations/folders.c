@@ -129,7 +129,7 @@ static struct listing_entry dot_entry(struct call *call, off_t offset)
         struct link *link = offset ? file_nth_link(call->tables, call->file, 0) : NULL;
         uint64_t inode = (link ? file_at(call->tables, link->parent) : call->file)->inode;
 
-        /* glibc skips an entry with an inode of 0, which is what the root has until it is seen. */
+        /* glibc skips an entry with an inode of 0, which is what the root's record has. */
         return (struct listing_entry){inode ? inode : ROOT_INDEX, DT_DIR, offset ? ".." : "."};
 }
 

@@ -172,6 +172,7 @@ void handle_confirm_pages(struct tables *tables, struct handle *handle)
 
         struct version opened = version_of(&record->status);
         struct version told = node_version(tables, handle->node);
+        told.inode = opened.inode; /* They differ only for the root, whose file records none. */
         if (version_equal(&opened, &told) && !handle->node->writers)
                 handle->node->flags |= NODE_PAGES_VALID;
 }
