@@ -22,19 +22,25 @@ Outcome = tuple[Result, float]
 def choose_stages() -> list[Stage]:
     names = [stage.name for stage in STAGES]
     plain = [stage.name for stage in STAGES if stage.plain]
+    release = [stage.name for stage in STAGES if stage.release]
     parser = argparse.ArgumentParser(
         prog="tests/run",
         description=f"Installs what is missing, then runs these stages: {', '.join(plain)}.",
         epilog="Example: sudo tests/run unit clang-tidy",
     )
-    parser.add_argument("--all", action="store_true", help="run every stage")
+    parser.add_argument("--all", action="store_true", help="run all but the release stages")
+    parser.add_argument("--release", action="store_true", help=f"run {', '.join(release)}")
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(names))
     arguments = parser.parse_args()
     for name in arguments.stages:
         if name not in names:
             parser.exit(2, f"tests/run: there is no stage {name!r}; see --help for the list\n")
-    wanted = set(names if arguments.all else arguments.stages or plain)
-    chosen = [stage for stage in STAGES if stage.name in wanted and stage.has_tests()]
+    wanted = set(arguments.stages)
+    if arguments.all:
+        wanted |= set(names) - set(release)
+    if arguments.release:
+        wanted |= set(release)
+    chosen = [stage for stage in STAGES if stage.name in (wanted or plain) and stage.has_tests()]
     if not chosen:
         sys.exit("tests/run: those stages have no tests; name others")
     needed = {name for stage in chosen for name in (stage.name, stage.after)}
