@@ -79,6 +79,18 @@ def guest(build: Build) -> Iterator[Command]:
     )
 
 
+def release(name: str, *files: str) -> Iterator[Command]:
+    report = OUTPUT / f"{name}.xml"
+    options = ["-q", "--tb=short", "-p", "no:cacheprovider", "--confcutdir=tests/release"]
+    paths = [f"tests/release/{file}" for file in files]
+    yield Command(
+        [sys.executable, "-m", "pytest", *options, f"--junitxml={report}", *paths],
+        {"EMBERFS_ROOTS": str(OUTPUT / "roots")},
+        report=report,
+        read_report=read_pytest_report,
+    )
+
+
 def fuzz(build: Build) -> Iterator[Command]:
     corpora = sorted(ROOT.glob("tests/fuzz/*-corpus"))
     targets = [f"tests/fuzz/fuzz-{corpus.name.removesuffix('-corpus')}" for corpus in corpora]

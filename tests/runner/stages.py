@@ -43,6 +43,11 @@ def _in_pytest(
     )
 
 
+def _in_fresh_roots(name: str, *files: str) -> Stage:
+    run = partial(commands.release, name, *files)
+    return Stage(name, run, "test release", timeout_s=5400, release=True, needs_root=True)
+
+
 # fmt: off
 STAGES = [
     Stage("build", partial(compile_all, PLAIN), "build test", 900, plain=True),
@@ -56,6 +61,8 @@ STAGES = [
     Stage("tsan-unit", partial(unit, TSAN), "", 900, after="tsan-build"),
     _in_pytest("tsan", TSAN, ("mount", "fault"), marks="racing and not heavy"),
     _in_pytest("system", PLAIN, ("system",), packages="system"),
+    _in_fresh_roots("package", "test_package.py", "test_prefix.py"),
+    _in_fresh_roots("readme", "test_readme.py"),
 
     Stage("clang-format", commands.clang_format, "lint", 300, one_core=True),
     Stage("shellcheck", commands.shellcheck, "lint", 300, one_core=True),
