@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* With its prefix a line fits PIPE_BUF, so lines from several processes never mix. */
@@ -40,11 +41,26 @@ static void escape(char escaped[TEXT_BYTES], const char *text)
         escaped[length] = '\0';
 }
 
+/* The variable alone does not tell, since it is inherited past a redirection. */
+static bool standard_error_is_journal(void)
+{
+        const char *stream = getenv("JOURNAL_STREAM");
+        struct stat status;
+        char ours[48];
+
+        if (!stream || fstat(STDERR_FILENO, &status) < 0)
+                return false;
+        snprintf(ours, sizeof(ours), "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+        return strcmp(stream, ours) == 0;
+}
+
 /* Bypasses stdio, whose lock a forked child may find taken. */
-static void write_to_standard_error(const char *text)
+static void write_to_standard_error(int level, const char *text)
 {
         char line[PIPE_BUF];
-        int length = snprintf(line, sizeof(line), "emberfs: %s\n", text);
+        int length = standard_error_is_journal()
+                             ? snprintf(line, sizeof(line), "<%d>%s\n", level, text)
+                             : snprintf(line, sizeof(line), "emberfs: %s\n", text);
 
         while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
                 continue;
@@ -66,7 +82,7 @@ void log_line(int level, const char *format, ...)
         if (uses_syslog)
                 syslog(level, "%s", escaped);
         else
-                write_to_standard_error(escaped);
+                write_to_standard_error(level, escaped);
         errno = saved_errno;
 }
 

@@ -102,6 +102,7 @@ void family_wait(struct family *family, int64_t patience_ns)
 
         awaited_signals(&signals);
         number = sigtimedwait(&signals, NULL, &patience);
+        family->rounds++;
         family->wants_end |= number == SIGTERM || number == SIGINT;
         family->wants_upgrade |= number == SIGNAL_UPGRADE;
         reap(family);

@@ -15,6 +15,7 @@ struct family {
         bool worker_dumped_core;
         bool wants_end; /* What signals asked for. */
         bool wants_upgrade;
+        _Atomic unsigned rounds; /* Of family_wait(), for the watchdog's thread. */
 };
 
 /* Blocks the signals that family_wait() takes. */

@@ -11,10 +11,12 @@
 #include "base/log.h"
 #include "base/mount_table.h"
 #include "fuse/connection.h"
+#include "notify.h"
 #include "oom.h"
 #include "places.h"
 #include "streams.h"
 #include "supervisor.h"
+#include "watchdog.h"
 
 /* The kernel's own default ceiling. */
 #define WANTED_DESCRIPTORS ((rlim_t)1 << 20)
@@ -26,6 +28,7 @@ struct keeper {
         struct control_socket listener;
         dev_t device; /* 0 until it is known */
         struct supervisor supervisor;
+        struct manager manager;
         char region_number[16];
         char *worker_arguments[5];
 };
@@ -158,6 +161,10 @@ static int start(struct keeper *keeper, struct failure *failure)
 
         if (result < 0)
                 return result;
+        /* Not earlier: while an automounter waits for this mount, it lets only its own process
+         * group near the mount point. */
+        if (!keeper->settings->foreground)
+                setsid();
         result = control_socket_create(keeper->device, keeper->settings->allow_other,
                                        &keeper->listener, failure);
         if (result < 0)
@@ -183,13 +190,18 @@ static void unmount_own(const struct keeper *keeper)
 static void serve(struct keeper *keeper, int ready_fd)
 {
         const struct settings *settings = keeper->settings;
+        struct watchdog watchdog;
 
         streams_let_go(settings);
         log_info("serving %s on %s", settings->source, settings->mountpoint);
         if (ready_fd >= 0 && write(ready_fd, "", 1) < 0)
                 log_debug("nobody waited for the mount");
         cleanup_close(&ready_fd);
+        notify(&keeper->manager, "READY=1");
+        watchdog_start(&watchdog, &keeper->manager, &keeper->supervisor.family);
         supervisor_run(&keeper->supervisor);
+        watchdog_stop(&watchdog);
+        notify(&keeper->manager, "STOPPING=1");
         log_info("leaving %s", settings->mountpoint);
 }
 
@@ -202,6 +214,7 @@ static int keep(struct settings *settings, int ready_fd)
         bool ended_well;
         int result;
 
+        keeper.manager = notify_find_manager(settings->foreground);
         raise_descriptor_limit();
         if (check_proc(&failure) < 0 || make_region(&keeper, &failure) < 0 ||
             write_contract(&keeper, &failure) < 0) {
@@ -260,6 +273,5 @@ int keeper_main(struct settings *settings)
         close(ends[keeper == 0 ? 0 : 1]);
         if (keeper > 0)
                 return await_keeper(keeper, ends[0]);
-        setsid();
         return keep(settings, ends[1]);
 }

@@ -1,5 +1,6 @@
 /* One line for each event, on standard error or in syslog. Control characters are escaped, so a
- * file name cannot forge a line. */
+ * file name cannot forge a line. Where standard error is the journal, a line starts with its
+ * priority instead of our name. */
 #pragma once
 
 #include <stdbool.h>
