@@ -11,12 +11,16 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/config.h"
 #include "base/log.h"
 #include "base/mount_table.h"
 #include "base/path.h"
 #include "base/table.h"
 #include "cache/store.h"
 #include "fuse/connection.h"
+
+#define UNLOCK_PATIENCE_NS (30 * SECOND_NS)
+#define UNLOCK_POLL_NS (20 * MILLISECOND_NS)
 
 /* Walks the path part by part, as far as it exists, and takes the rest as written. A trailing
  * slash or dot makes no call on the last folder, which may be a dead mount. */
@@ -202,6 +206,31 @@ static unsigned count_used_caches(const struct settings *settings)
         return count;
 }
 
+static bool is_served(const char *source)
+{
+        AUTO_MOUNT_TABLE struct mount_table table = {0};
+
+        mount_table_read(&table);
+        for (size_t i = 0; i < table.count; i++)
+                if (mount_entry_is_emberfs(&table.entries[i]) &&
+                    strcmp(table.entries[i].source, source) == 0)
+                        return true;
+        return false;
+}
+
+/* A daemon holds its locks a little longer than its mount, while it syncs. */
+static int claim_once_unlocked(const struct settings *settings, struct source_identity *identity,
+                               int *disk_fds, struct failure *failure)
+{
+        int64_t start_ns = clock_monotonic_ns();
+        int result;
+
+        while ((result = store_claim(settings, identity, disk_fds, failure)) == -EBUSY &&
+               !is_served(settings->source) && clock_monotonic_ns() - start_ns < UNLOCK_PATIENCE_NS)
+                clock_sleep(UNLOCK_POLL_NS);
+        return result;
+}
+
 static int claim_caches(const struct settings *settings, struct source_identity *identity,
                         int *disk_fds, struct failure *failure)
 {
@@ -213,7 +242,7 @@ static int claim_caches(const struct settings *settings, struct source_identity 
                                    "cannot find source %s in the mount table: %s; mount /proc",
                                    settings->source, error_text(result));
         *identity = present;
-        result = store_claim(settings, identity, disk_fds, failure);
+        result = claim_once_unlocked(settings, identity, disk_fds, failure);
         if (result < 0 || settings->revalidate_ns == FOREVER_NS ||
             (strcmp(identity->mountpoint, present.mountpoint) == 0 &&
              strcmp(identity->type, present.type) == 0))
@@ -253,8 +282,10 @@ int places_claim(struct settings *settings, struct source_identity *identity, in
                  struct failure *failure)
 {
         bool trusts_cache = settings->revalidate_ns == FOREVER_NS;
-        int result = prepare_mountpoint(settings->mountpoint, failure);
+        int result = config_find_disks(settings, failure);
 
+        if (result == 0)
+                result = prepare_mountpoint(settings->mountpoint, failure);
         if (result < 0)
                 return result;
         if (trusts_cache && claim_unseen(settings, identity, disk_fds))
