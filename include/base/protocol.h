@@ -4,8 +4,11 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/socket.h>
 #include <sys/types.h>
 #include <sys/un.h>
+
+#include "base/mount_table.h"
 
 #define PROTOCOL_VERSION 1
 
@@ -29,6 +32,10 @@
 /* The places where a mount's socket may be, the best first; false once place is past the last.
  * They follow from the mount table alone, so every user and every bind mount finds the same. */
 bool protocol_address(uid_t owner, dev_t device, unsigned place, struct sockaddr_un *address);
+/* Returns a socket whose other end, the keeper, is root or the mount's owner, and on which no call
+ * waits longer than that. -ECONNREFUSED means that the daemon has died, and -ENOENT that there is
+ * no socket. */
+int protocol_connect(const struct mount_entry *mount, int patience_seconds, struct ucred *keeper);
 
 /* A message with its newline, to be freed; NULL for a NULL message, or without memory. */
 char *protocol_line(const json_t *message, size_t *length);

@@ -24,35 +24,9 @@ struct exchange {
         json_t *answer;
 };
 
-static int connect_to(const struct sockaddr_un *address, uid_t owner, struct ucred *keeper)
-{
-        const struct timeval patience = {.tv_sec = SILENCE_SECONDS};
-        AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        socklen_t size = sizeof(*keeper);
-
-        if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-            setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
-            connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 ||
-            getsockopt(fd, SOL_SOCKET, SO_PEERCRED, keeper, &size) < 0)
-                return -errno;
-        return keeper->uid == 0 || keeper->uid == owner ? take_fd(&fd) : -EPERM;
-}
-
 int call_connect(const struct mount_entry *mount, struct ucred *keeper)
 {
-        uid_t owner = mount_entry_owner(mount);
-        struct sockaddr_un address;
-        int error = -ENOENT;
-
-        for (unsigned place = 0; protocol_address(owner, mount->device, place, &address); place++) {
-                int fd = connect_to(&address, owner, keeper);
-
-                if (fd >= 0)
-                        return fd;
-                if (error == -ENOENT)
-                        error = fd;
-        }
-        return error;
+        return protocol_connect(mount, SILENCE_SECONDS, keeper);
 }
 
 /* Returns 1 the first time. */
