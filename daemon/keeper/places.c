@@ -223,11 +223,15 @@ static int claim_once_unlocked(const struct settings *settings, struct source_id
                                int *disk_fds, struct failure *failure)
 {
         int64_t start_ns = clock_monotonic_ns();
-        int result;
+        int result = store_claim(settings, identity, disk_fds, failure);
 
-        while ((result = store_claim(settings, identity, disk_fds, failure)) == -EBUSY &&
-               !is_served(settings->source) && clock_monotonic_ns() - start_ns < UNLOCK_PATIENCE_NS)
+        if (result != -EBUSY || is_served(settings->source))
+                return result;
+        log_info("waiting for another daemon to unlock the cache");
+        while (result == -EBUSY && clock_monotonic_ns() - start_ns < UNLOCK_PATIENCE_NS) {
                 clock_sleep(UNLOCK_POLL_NS);
+                result = store_claim(settings, identity, disk_fds, failure);
+        }
         return result;
 }
 
