@@ -13,7 +13,7 @@ CLIENT_OPTIONS = "hard,acregmin=3600,acregmax=3600,acdirmin=1,acdirmax=1"
 
 # The lease is long so that a stalled guest loses no lock. No client has anything to reclaim, so
 # the grace periods are ended at once.
-_START_SERVER = f"""
+START_SERVER = f"""
 mkdir -p {EXPORT} /var/lib/nfs/sm /var/lib/nfs/sm.bak /var/lib/nfs/v4recovery /run/rpcbind
 touch /var/lib/nfs/etab /var/lib/nfs/rmtab
 echo '_rpc:x:100:65534::/:/bin/false' >>/etc/passwd
@@ -29,7 +29,7 @@ echo Y >/proc/fs/lockd/nlm_end_grace
 
 
 def start_server():
-    subprocess.run(["sh", "-exc", _START_SERVER], check=True)
+    subprocess.run(["sh", "-exc", START_SERVER], check=True)
 
 
 class NfsSource(Source):

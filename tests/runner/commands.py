@@ -53,13 +53,15 @@ def unit(build: Build) -> Iterator[Command]:
     )
 
 
-def pytest(build: Build, *areas: str, marks: str = "") -> Iterator[Command]:
+def pytest(
+    build: Build, *areas: str, marks: str = "", workers: int = PYTEST_WORKERS
+) -> Iterator[Command]:
     report = build.folder / f"{'-'.join(areas)}.xml"
     folders = [f"tests/{area}" for area in areas if (ROOT / "tests" / area).is_dir()]
     options = ["-q", "--tb=short", "--durations=10", "-p", "no:cacheprovider"]
     # Tests that share a server name a group, so that one worker starts it once.
-    workers = [f"-n{PYTEST_WORKERS}", "--dist=loadgroup"]
-    selection = [*workers, "-m", marks, f"--junitxml={report}", *folders]
+    sharing = [f"-n{workers}", "--dist=loadgroup"]
+    selection = [*sharing, "-m", marks, f"--junitxml={report}", *folders]
     yield Command(
         [*build.launcher, sys.executable, "-m", "pytest", *options, *selection],
         {**build.environment, "EMBERFS_BUILD": str(build.folder)},

@@ -61,6 +61,8 @@ STAGES = [
     Stage("tsan-unit", partial(unit, TSAN), "", 900, after="tsan-build"),
     _in_pytest("tsan", TSAN, ("mount", "fault"), marks="racing and not heavy"),
     _in_pytest("system", PLAIN, ("system",), packages="system"),
+    Stage("boot", partial(pytest, PLAIN, "boot", workers=1), "guest boot", 1800, after="build",
+          release=True, needs_root=True),
     _in_fresh_roots("package", "test_package.py", "test_prefix.py"),
     _in_fresh_roots("readme", "test_readme.py"),
 
