@@ -14,6 +14,7 @@ liburing = dependency('liburing')
 sqlite = dependency('sqlite3')
 libevent = [dependency('libevent'), dependency('libevent_pthreads')]
 jansson = dependency('jansson')
+inih = dependency('inih')
 xxhash = dependency('libxxhash')
 if meson.get_compiler('c').has_function('XXH3_64bits_dispatch', dependencies: xxhash,
                                         prefix: '#include <xxh_x86dispatch.h>')

@@ -3,8 +3,9 @@ base_sources = files('address.c', 'clock.c', 'descriptors.c', 'failure.c', 'log.
 
 base_sources += files('json_name.c', 'mount_table.c', 'options.c', 'path_walk.c', 'protocol.c',
                       'settings.c', 'units.c')
+base_sources += files('config.c', 'config_disks.c', 'config_text.c')
 
-base_needs = [threads, xxhash, jansson]
+base_needs = [threads, xxhash, inih, jansson]
 base = declare_dependency(
   link_with: static_library('base-layer', base_sources, include_directories: headers,
                             dependencies: base_needs),

@@ -20,7 +20,8 @@
 struct setting {
         int (*parse)(struct settings *settings, const char *value, struct failure *failure);
         void (*print)(const struct settings *settings, const char *name, FILE *out);
-        size_t flag_offset; /* A flag has this instead. */
+        size_t offset;      /* of a flag, which has no functions, or of what is fixed */
+        size_t fixed_bytes; /* 0 if a reload may change it */
 };
 
 static const char *const level_names[] = {
@@ -35,6 +36,8 @@ static int copy_path(char path[PATH_MAX], const char *value, struct failure *fai
         if (strlen(value) >= PATH_MAX)
                 return failure_set(failure, -EINVAL, "a path is over %d bytes; use a shorter one",
                                    PATH_MAX - 1);
+        /* Zeros after it let settings be compared as bytes. */
+        memset(path, 0, PATH_MAX);
         memcpy(path, value, strlen(value) + 1);
         return 0;
 }
@@ -55,6 +58,33 @@ static void print_cache(const struct settings *settings, const char *name, FILE 
 {
         for (unsigned i = 0; i < settings->cache_count; i++)
                 fprintf(out, "--%s=%s%c", name, settings->caches[i], '\0');
+}
+
+static int parse_config(struct settings *settings, const char *value, struct failure *failure)
+{
+        if (!*value)
+                return failure_set(failure, -EINVAL, "a path is empty; name a file");
+        return copy_path(settings->config, value, failure);
+}
+
+static void print_config(const struct settings *settings, const char *name, FILE *out)
+{
+        if (settings->config[0])
+                fprintf(out, "--%s=%s%c", name, settings->config, '\0');
+}
+
+/* In the largest unit that keeps it exact. */
+static void print_time(const char *name, int64_t time_ns, FILE *out)
+{
+        static const struct {
+                const char *name;
+                int64_t per_next;
+        } units[] = {{"ns", 1000000}, {"ms", 1000}, {"s", 60}, {"m", 60}, {"h", 24}, {"d", 0}};
+        size_t unit = 0;
+
+        for (; units[unit].per_next && time_ns % units[unit].per_next == 0; unit++)
+                time_ns /= units[unit].per_next;
+        fprintf(out, "--%s=%" PRId64 "%s%c", name, time_ns, units[unit].name, '\0');
 }
 
 static int parse_size(struct settings *settings, const char *value, struct failure *failure)
@@ -80,10 +110,20 @@ static int parse_size(struct settings *settings, const char *value, struct failu
 
 static void print_size(const struct settings *settings, const char *name, FILE *out)
 {
-        if (settings->size_bytes)
-                fprintf(out, "--%s=%" PRIu64 "%c", name, settings->size_bytes, '\0');
+        uint64_t size = settings->size_bytes;
+        const char *unit = "BKMGTPE";
+        char share[32];
+        int length = snprintf(share, sizeof(share), "%.13f", settings->size_percent);
+
+        while (share[length - 1] == '0')
+                length--;
+        length -= share[length - 1] == '.';
+        for (; size && size % KIB == 0; unit++)
+                size /= KIB;
+        if (size)
+                fprintf(out, "--%s=%" PRIu64 "%c%c", name, size, *unit, '\0');
         else
-                fprintf(out, "--%s=%.13f%%%c", name, settings->size_percent, '\0');
+                fprintf(out, "--%s=%.*s%%%c", name, length, share, '\0');
 }
 
 static int parse_revalidate(struct settings *settings, const char *value, struct failure *failure)
@@ -104,7 +144,7 @@ static void print_revalidate(const struct settings *settings, const char *name, 
         if (settings->revalidate_ns == 0 || settings->revalidate_ns == FOREVER_NS)
                 fprintf(out, "--%s=%s%c", name, settings->revalidate_ns ? "never" : "always", '\0');
         else
-                fprintf(out, "--%s=%" PRId64 "ns%c", name, settings->revalidate_ns, '\0');
+                print_time(name, settings->revalidate_ns, out);
 }
 
 static int parse_disk_timeout(struct settings *settings, const char *value, struct failure *failure)
@@ -121,7 +161,7 @@ static int parse_disk_timeout(struct settings *settings, const char *value, stru
 static void print_disk_timeout(const struct settings *settings, const char *name, FILE *out)
 {
         if (settings->disk_timeout_ns)
-                fprintf(out, "--%s=%" PRId64 "ns%c", name, settings->disk_timeout_ns, '\0');
+                print_time(name, settings->disk_timeout_ns, out);
 }
 
 static int parse_scrub(struct settings *settings, const char *value, struct failure *failure)
@@ -139,7 +179,7 @@ static int parse_scrub(struct settings *settings, const char *value, struct fail
 static void print_scrub(const struct settings *settings, const char *name, FILE *out)
 {
         if (settings->scrub_interval_ns)
-                fprintf(out, "--%s=%" PRId64 "ns%c", name, settings->scrub_interval_ns, '\0');
+                print_time(name, settings->scrub_interval_ns, out);
         else
                 fprintf(out, "--%s=never%c", name, '\0');
 }
@@ -154,8 +194,8 @@ static int parse_metrics(struct settings *settings, const char *value, struct fa
 
 static void print_metrics(const struct settings *settings, const char *name, FILE *out)
 {
-        if (settings->metrics.length)
-                fprintf(out, "--%s=%s%c", name, settings->metrics.text, '\0');
+        fprintf(out, "--%s=%s%c", name, settings->metrics.length ? settings->metrics.text : "off",
+                '\0');
 }
 
 static int parse_level(struct settings *settings, const char *value, struct failure *failure)
@@ -178,11 +218,16 @@ static void print_level(const struct settings *settings, const char *name, FILE 
 }
 
 #define VALUE(parser, printer) (&(const struct setting){.parse = (parser), .print = (printer)})
-#define FLAG(field) (&(const struct setting){.flag_offset = offsetof(struct settings, field)})
+#define AT(field) offsetof(struct settings, field)
+#define FLAG(field) (&(const struct setting){.offset = AT(field)})
+#define FIXED_FLAG(field)                                                                          \
+        (&(const struct setting){.offset = AT(field), .fixed_bytes = sizeof(bool)})
+
+static const struct setting cache_setting = {parse_cache, print_cache, AT(caches),
+                                             AT(cache_count) + sizeof(unsigned) - AT(caches)};
 
 const struct option_row settings_options[] = {
-        {"cache", "DIR", "Where copies are kept; repeat it for several disks",
-         VALUE(parse_cache, print_cache)},
+        {"cache", "DIR", "Where copies are kept; repeat it for several disks", &cache_setting},
         {"size", "SIZE", "Limit on all disk use, like 500G (default: 80%)",
          VALUE(parse_size, print_size)},
         {"revalidate", "always|TIME|never", "When to ask the source (default: always)",
@@ -191,17 +236,19 @@ const struct option_row settings_options[] = {
          VALUE(parse_disk_timeout, print_disk_timeout)},
         {"scrub", "TIME|never", "How often to check all cached data (default: 1d)",
          VALUE(parse_scrub, print_scrub)},
-        {"read-only", NULL, "Refuse all changes", FLAG(read_only)},
-        {"allow-other", NULL, "Let other users in (default for root)", FLAG(allow_other)},
-        {"no-passthrough", NULL, "Serve every read from the daemon", FLAG(no_passthrough)},
+        {"read-only", NULL, "Refuse all changes", FIXED_FLAG(read_only)},
+        {"allow-other", NULL, "Let other users in (default for root)", FIXED_FLAG(allow_other)},
+        {"no-passthrough", NULL, "Serve every read from the daemon", FIXED_FLAG(no_passthrough)},
         {"no-io-uring", NULL, "Use threads for the cache's I/O", FLAG(no_io_uring)},
         {"metrics", "[HOST:]PORT", "Serve Prometheus metrics (default HOST: loopback)",
          VALUE(parse_metrics, print_metrics)},
         {"metrics-datasets", NULL, "Name datasets there, to all who reach it",
          FLAG(metrics_datasets)},
-        {"foreground", NULL, "Stay attached, and log to standard error", FLAG(foreground)},
+        {"foreground", NULL, "Stay attached, and log to standard error", FIXED_FLAG(foreground)},
         {"log-level", "LEVEL", "error, warning, notice, info (default) or debug",
          VALUE(parse_level, print_level)},
+        {"config", "FILE", "Take what is not given here from this file",
+         VALUE(parse_config, print_config)},
         {0},
 };
 
@@ -209,27 +256,53 @@ void settings_init(struct settings *settings)
 {
         memset(settings, 0, sizeof(*settings));
         settings->size_percent = DEFAULT_SIZE_PERCENT;
+        settings->disk_timeout_ns = SETTINGS_DISK_TIMEOUT_NS;
         settings->scrub_interval_ns = DEFAULT_SCRUB_INTERVAL_NS;
         settings->allow_other = geteuid() == 0;
         settings->log_level = LOG_INFO;
+}
+
+char *settings_place(struct settings *settings, const char *name)
+{
+        if (strcmp(name, "source") == 0)
+                return settings->source;
+        return strcmp(name, "mountpoint") == 0 ? settings->mountpoint : NULL;
+}
+
+void settings_clear_caches(struct settings *settings)
+{
+        memset(settings->caches, 0, settings->cache_count * sizeof(settings->caches[0]));
+        settings->cache_count = 0;
+}
+
+int settings_take(struct settings *settings, const char *name, const char *value,
+                  struct failure *failure)
+{
+        char *place = settings_place(settings, name);
+        const struct option_row *row;
+        const struct setting *setting;
+
+        if (place)
+                return copy_path(place, value ? value : "", failure);
+        row = options_find(settings_options, name, failure);
+        if (!row)
+                return -EINVAL;
+        setting = row->detail;
+        if (setting->parse)
+                return setting->parse(settings, value ? value : "", failure);
+        return options_parse_flag(value, (bool *)((char *)settings + setting->offset), failure);
 }
 
 int settings_set(struct settings *settings, const char *name, const char *value,
                  struct failure *failure)
 {
         const struct option_row *row = options_find(settings_options, name, failure);
-        const struct setting *setting;
         struct failure cause;
         int error;
 
         if (!row)
                 return -EINVAL;
-        setting = row->detail;
-        if (setting->parse)
-                error = setting->parse(settings, value ? value : "", &cause);
-        else
-                error = options_parse_flag(value, (bool *)((char *)settings + setting->flag_offset),
-                                           &cause);
+        error = settings_take(settings, row->name, value, &cause);
         if (error < 0)
                 return failure_set(failure, error, "--%s '%.200s': %s", row->name,
                                    value ? value : "", cause.text);
@@ -244,9 +317,14 @@ int settings_parse(struct settings *settings, int count, char **arguments, struc
         const struct option_row *row;
         const char *value;
         size_t operand_count = 0;
+        bool has_cache = false;
         int result;
 
         while ((result = options_next(&reader, &row, &value, failure)) > 0) {
+                if (row && row->detail == &cache_setting && !has_cache) {
+                        settings_clear_caches(settings);
+                        has_cache = true;
+                }
                 if (row)
                         result = settings_set(settings, row->name, value, failure);
                 else if (operand_count < ARRAY_LENGTH(operands))
@@ -259,7 +337,8 @@ int settings_parse(struct settings *settings, int count, char **arguments, struc
                 if (result < 0)
                         break;
         }
-        if (result == 0 && operand_count < ARRAY_LENGTH(operands))
+        if (result == 0 && operand_count < ARRAY_LENGTH(operands) &&
+            (operand_count > 0 || !settings->config[0]))
                 return failure_set(failure, -EINVAL,
                                    "%s missing; write emberfs mount SOURCE MOUNTPOINT",
                                    operand_count ? "MOUNTPOINT is" : "SOURCE and MOUNTPOINT are");
@@ -270,7 +349,7 @@ static void print_arguments(const struct settings *settings, FILE *out)
 {
         for (const struct option_row *row = settings_options; row->name; row++) {
                 const struct setting *setting = row->detail;
-                const bool *flag = (const bool *)((const char *)settings + setting->flag_offset);
+                const bool *flag = (const bool *)((const char *)settings + setting->offset);
 
                 if (setting->print)
                         setting->print(settings, row->name, out);
@@ -308,4 +387,32 @@ char **settings_to_arguments(const struct settings *settings)
 void settings_print_help(FILE *out)
 {
         options_print_help(settings_options, out);
+}
+
+const char *settings_fixed_difference(const struct settings *a, const struct settings *b)
+{
+        if (strcmp(a->source, b->source) != 0)
+                return "source";
+        if (strcmp(a->mountpoint, b->mountpoint) != 0)
+                return "mountpoint";
+        for (const struct option_row *row = settings_options; row->name; row++) {
+                const struct setting *setting = row->detail;
+
+                if (memcmp((const char *)a + setting->offset, (const char *)b + setting->offset,
+                           setting->fixed_bytes) != 0)
+                        return row->name;
+        }
+        return NULL;
+}
+
+void settings_copy_fixed(struct settings *to, const struct settings *from)
+{
+        memcpy(to->source, from->source, sizeof(to->source));
+        memcpy(to->mountpoint, from->mountpoint, sizeof(to->mountpoint));
+        for (const struct option_row *row = settings_options; row->name; row++) {
+                const struct setting *setting = row->detail;
+
+                memcpy((char *)to + setting->offset, (const char *)from + setting->offset,
+                       setting->fixed_bytes);
+        }
 }

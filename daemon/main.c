@@ -2,10 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/config.h"
 #include "base/log.h"
 #include "keeper/contract.h"
 #include "keeper/keeper.h"
 #include "keeper/worker.h"
+#include "policy/rules.h"
 
 #define EXIT_USAGE 2
 
@@ -19,11 +21,27 @@ static bool has_option(char **arguments, const char *option)
 
 static void print_help(void)
 {
-        printf("Usage: emberfsd SOURCE MOUNTPOINT [options]\n\n"
+        printf("Usage: emberfsd SOURCE MOUNTPOINT [options]\n"
+               "       emberfsd --config FILE [options]\n\n"
                "Shows SOURCE at MOUNTPOINT, and keeps what is read on a local disk.\n"
                "This is the daemon that 'emberfs mount' starts.\n\n");
         settings_print_help(stdout);
         printf("\nExample:\n  emberfsd /shared/datasets /mnt/datasets --cache /nvme/emberfs\n");
+}
+
+static int complete(struct settings *settings, char **command_line, struct failure *failure)
+{
+        static struct settings_origin origin;
+        int result = config_merge(command_line, rule_text_append, settings, failure);
+
+        if (result < 0)
+                return result;
+        if (settings->config[0]) {
+                origin.command_line = command_line;
+                origin.asked = *settings;
+                settings->origin = &origin;
+        }
+        return config_find_disks(settings, failure);
 }
 
 int main(int count, char **arguments)
@@ -45,6 +63,10 @@ int main(int count, char **arguments)
         if (settings_parse(&settings, count - 1, arguments + 1, &failure) < 0) {
                 log_error("%s", failure.text);
                 return EXIT_USAGE;
+        }
+        if (complete(&settings, arguments + 1, &failure) < 0) {
+                log_error("%s", failure.text);
+                return EXIT_FAILURE;
         }
         return keeper_main(&settings);
 }

@@ -4,7 +4,8 @@ cli_sources += files('cli/breakdown.c')
 cli_commands = files('cli/mount.c', 'cli/preload.c', 'cli/refresh.c', 'cli/stats.c',
                      'cli/status.c', 'cli/unmount.c', 'cli/verify.c')
 cli_commands += files('cli/evict.c', 'cli/pin.c', 'cli/pins.c', 'cli/policy.c', 'cli/unpin.c')
-cli_commands += files('cli/upgrade.c')
+cli_commands += files('cli/config.c', 'cli/configured.c', 'cli/handover.c', 'cli/reload.c',
+                      'cli/upgrade.c')
 cli_commands += files('cli/name_list.c', 'cli/preloads.c', 'cli/progress.c')
 cli_commands += files('cli/top.c', 'cli/top_live.c', 'cli/top_report.c', 'cli/top_view.c',
                       'cli/screen.c')

@@ -10,8 +10,7 @@
 /* Leases go by the wall clock, which may be set while the timer sleeps. */
 #define LONGEST_SLEEP_NS (10 * SECOND_NS)
 
-/* Takes the set, and returns the one before. */
-static struct rule_set *publish_rules(struct governor *governor, struct rule_set *rules)
+struct rule_set *governor_publish_rules(struct governor *governor, struct rule_set *rules)
 {
         AUTO_LOCK(&governor->live_lock);
         struct rule_set *before = governor->rules;
@@ -33,7 +32,7 @@ static int load(struct governor *governor, struct failure *failure)
                 return result;
         result = ledger_load_rules(governor->ledger, &rules);
         if (result == 0) {
-                publish_rules(governor, rules);
+                governor_publish_rules(governor, rules);
                 result = pins_load(governor);
         }
         if (result < 0)
@@ -198,7 +197,7 @@ static int adopt_rules(struct governor *governor, struct rule_set *rules, struct
 
         int result = ledger_save_rules(governor->ledger, rules, failure);
         if (result == 0) {
-                rules = publish_rules(governor, rules);
+                rules = governor_publish_rules(governor, rules);
                 reclassify_tree(governor, "/");
         }
         reclassify_finish(governor);

@@ -1,4 +1,5 @@
-/* G1: a change is in the ledger before it decides any open.
+/* G1: a change is in the ledger before it decides any open. Configured rules hold even if no
+ *     disk takes them.
  * G2: from before a change until its reclassification is durable, a marker lies in the cache
  *     folders. A worker that finds one reclassifies everything.
  * G3: a decision waits for no disk and no change, only for the swap of a pointer.
@@ -39,6 +40,10 @@ struct governor {
         bool has_timer;
         pthread_t timer;
 };
+
+/* governor.c. Takes the set, and returns the one before. */
+
+struct rule_set *governor_publish_rules(struct governor *governor, struct rule_set *rules);
 
 /* decide.c */
 

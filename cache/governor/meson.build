@@ -1,1 +1,2 @@
-cache_sources += files('decide.c', 'governor.c', 'pin_list.c', 'pin_set.c', 'pins.c', 'reclassify.c')
+cache_sources += files('configured.c', 'decide.c', 'governor.c', 'pin_list.c', 'pin_set.c',
+                       'pins.c', 'reclassify.c')

@@ -1,6 +1,7 @@
 #include "pin_requests.h"
 #include "preload_request.h"
 #include "preloads.h"
+#include "reload_requests.h"
 #include "request.h"
 #include "rule_requests.h"
 #include "stats.h"
@@ -33,5 +34,7 @@ const struct request_type request_types[] = {
          rule_requests_import},
         {"upgrade", REQUEST_FOR_OWNER, 0, false, upgrade_requests_begin},
         {"upgrade-outcome", REQUEST_FOR_OWNER, 0, false, upgrade_requests_outcome},
+        {"reload", REQUEST_FOR_OWNER, 0, true, reload_requests_begin},
+        {"reload-outcome", REQUEST_FOR_OWNER, 0, false, reload_requests_outcome},
         {0},
 };

@@ -37,9 +37,10 @@ static json_t *describe_rule(const struct rule_set *set, unsigned position)
 {
         const struct rule *rule = rule_set_rule(set, position);
 
-        return json_pack("{sIssss%ss}", "id", (json_int_t)rule_set_id(set, position), "rule",
+        return json_pack("{sIssss%sssb}", "id", (json_int_t)rule_set_id(set, position), "rule",
                          rule_line(rule), "expression", rule_line(rule),
-                         rule_expression_bytes(rule), "action", rule_action(rule));
+                         rule_expression_bytes(rule), "action", rule_action(rule), "configured",
+                         position >= rule_set_added_count(set));
 }
 
 static json_t *describe_set(const struct rule_set *set)

@@ -11,7 +11,6 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/config.h"
 #include "base/log.h"
 #include "base/mount_table.h"
 #include "base/path.h"
@@ -286,10 +285,8 @@ int places_claim(struct settings *settings, struct source_identity *identity, in
                  struct failure *failure)
 {
         bool trusts_cache = settings->revalidate_ns == FOREVER_NS;
-        int result = config_find_disks(settings, failure);
+        int result = prepare_mountpoint(settings->mountpoint, failure);
 
-        if (result == 0)
-                result = prepare_mountpoint(settings->mountpoint, failure);
         if (result < 0)
                 return result;
         if (trusts_cache && claim_unseen(settings, identity, disk_fds))

@@ -128,6 +128,27 @@ static void answer_upgrade(struct supervisor *supervisor)
         contract->upgrades_tried++;
 }
 
+/* K4: if the new worker cannot start, the next has the running settings. */
+static void answer_proposal(struct supervisor *supervisor)
+{
+        struct contract *contract = supervisor->family.contract;
+        struct failure failure = {""};
+
+        contract->trial_slot = contract->proposed_slot;
+        if (upgrade(supervisor, &failure) == 0) {
+                contract->running_slot = contract->trial_slot;
+                log_info("reloaded: the worker has the new settings, and runs the installed %s",
+                         supervisor->installed);
+                counter_add(supervisor->counters, COUNTER_UPGRADES, 1);
+        } else {
+                log_error("the reload failed, and the running settings stay: %s", failure.text);
+        }
+        contract->trial_slot = 0;
+        snprintf(contract->reload_failure, sizeof(contract->reload_failure), "%s", failure.text);
+        contract->reloads_tried++;
+        contract->proposed_slot = 0;
+}
+
 void supervisor_run(struct supervisor *supervisor)
 {
         struct family *family = &supervisor->family;
@@ -136,6 +157,8 @@ void supervisor_run(struct supervisor *supervisor)
         while (goes_on(supervisor)) {
                 if (family->wants_upgrade)
                         answer_upgrade(supervisor);
+                else if (family->contract->proposed_slot != 0)
+                        answer_proposal(supervisor);
                 else if (!family_worker_lives(family))
                         replace_dead_worker(supervisor);
                 else

@@ -47,6 +47,8 @@ struct worker {
         struct event *trim_event;
         struct event *disk_event;
         int signal_fd;
+        bool has_distruster;
+        pthread_t distruster;
 };
 
 static int refuse_start(int error, const char *what, struct failure *failure)
@@ -182,6 +184,22 @@ static int watch_disks(struct worker *worker)
         return 0;
 }
 
+/* Somebody waits to hear whether the settings work. Any other start has to succeed if it can. */
+static bool is_on_trial(const struct contract *contract)
+{
+        return !contract->has_served || contract->trial_slot != 0;
+}
+
+static int configure_rules(struct worker *worker, struct failure *failure)
+{
+        int result = governor_configure(worker->cache.governor, failure);
+
+        if (result == 0 || result == -ENOMEM || is_on_trial(worker->contract))
+                return result;
+        log_error("%s", failure->text);
+        return 0;
+}
+
 static int prepare(struct worker *worker, struct failure *failure)
 {
         int result = start_events(worker, failure);
@@ -196,6 +214,9 @@ static int prepare(struct worker *worker, struct failure *failure)
         if (result < 0)
                 return result;
         worker->has_cache = true;
+        result = configure_rules(worker, failure);
+        if (result < 0)
+                return result;
         worker->cache.usage = usage_open(region_part(worker->region, REGION_USAGE, NULL));
         if (!worker->cache.usage)
                 return failure_set(failure, -ENOMEM, "out of memory; free some and try again");
@@ -211,11 +232,21 @@ static int prepare(struct worker *worker, struct failure *failure)
         if (result < 0)
                 return refuse_start(result, "start the cache's threads", failure);
         result = metrics_start(worker->base, &worker->cache, worker->filesystem,
-                               !worker->contract->has_served, &worker->metrics, failure);
+                               is_on_trial(worker->contract), &worker->metrics, failure);
         if (result < 0)
                 return result;
         return control_start(worker->base, worker->contract, &worker->cache, worker->filesystem,
                              &worker->control, failure);
+}
+
+/* On a thread of its own, since it waits for the kernel's locks, and so perhaps for the source. */
+static void *pay_distrust(void *argument)
+{
+        struct worker *worker = argument;
+
+        distrust_kernel(worker->filesystem);
+        worker->contract->owes_distrust = false;
+        return NULL;
 }
 
 static int serve(struct worker *worker, struct failure *failure)
@@ -227,6 +258,10 @@ static int serve(struct worker *worker, struct failure *failure)
         worker->contract->is_ready = true;
         descriptors_close_unclaimed();
         result = session_start(filesystem_session(worker->filesystem), on_connection_end, NULL);
+        if (result == 0 && worker->contract->owes_distrust) {
+                result = thread_start(&worker->distruster, "distrust", pay_distrust, worker);
+                worker->has_distruster = result == 0;
+        }
         if (result < 0)
                 return refuse_start(result, "start its threads", failure);
         kill(worker->contract->keeper_pid, SIGNAL_LOOK);
@@ -250,6 +285,10 @@ static bool stop(struct worker *worker)
                 is_idle &= session_stop(filesystem_session(worker->filesystem),
                                         is_mounted ? HAND_OVER_PATIENCE_NS : UNMOUNT_PATIENCE_NS);
         }
+        if (worker->has_distruster && worker->contract->owes_distrust)
+                is_idle = false;
+        else if (worker->has_distruster)
+                pthread_join(worker->distruster, NULL);
         if (worker->has_cache)
                 cache_flush(&worker->cache);
         return is_idle;

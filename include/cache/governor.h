@@ -18,6 +18,8 @@ struct governor; /* cache->governor */
 
 /* Needs the cache's other parts. Makes no call on the source. */
 int governor_open(struct cache *cache, struct governor **governor, struct failure *failure);
+/* Before governor_start(). Puts the settings' rules in the place of those configured before. */
+int governor_configure(struct governor *governor, struct failure *failure);
 /* After copies_start(). Ends leases from now on, and finishes a reclassification that was cut
  * short. distrust() may be NULL; it is called when a change of rules may have shortened
  * --revalidate somewhere. */

@@ -51,6 +51,9 @@ void ledger_close(struct ledger *ledger);
 /* The caller releases the set, which may be NULL. */
 int ledger_load_rules(struct ledger *ledger, struct rule_set **set);
 int ledger_save_rules(struct ledger *ledger, const struct rule_set *set, struct failure *failure);
+/* The same where only the configured rules have changed. It never outvotes an absent disk. */
+int ledger_save_configured(struct ledger *ledger, const struct rule_set *set,
+                           struct failure *failure);
 
 /* In the order of their ids. A pin's strings last until visit() returns; any result but 0 ends
  * the walk and becomes its result. */

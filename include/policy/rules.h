@@ -84,6 +84,8 @@ void rule_explain(const struct rule *rule, const struct rule_subject *subject, F
 struct rule_set *rule_set_hold(struct rule_set *set);
 void rule_set_release(struct rule_set *set);
 unsigned rule_set_count(const struct rule_set *set);
+/* The rules that commands have added come first, and then those from the configuration. */
+unsigned rule_set_added_count(const struct rule_set *set);
 const struct rule *rule_set_rule(const struct rule_set *set, unsigned position);
 uint32_t rule_set_id(const struct rule_set *set, unsigned position);
 /* The highest id ever given. */
@@ -113,12 +115,13 @@ int64_t rule_set_revalidate(const struct rule_set *set, const char *path, int64_
 int64_t rule_set_revalidate_passage(const struct rule_set *set, const char *folder,
                                     int64_t mount_ns);
 
-/* Each of these leaves `set` alone and makes a new one, which the caller releases. */
+/* Each of these leaves `set` alone and makes a new one, which the caller releases. All but
+ * rule_set_configure() change only the added rules. */
 
 /* The new rule's id is the new set's last. -E2BIG past the limits, -EEXIST for a repeat. */
 int rule_set_add(const struct rule_set *set, struct rule *rule, bool first,
                  struct rule_set **changed, struct failure *failure);
-/* -ENOENT if no rule has this id. */
+/* -ENOENT if no rule has this id, and -EPERM if it is configured. */
 int rule_set_remove(const struct rule_set *set, uint32_t id, struct rule_set **changed,
                     struct failure *failure);
 /* Reads a rule file, whose rules replace those of the set, or follow them. A rule that the set
@@ -126,5 +129,11 @@ int rule_set_remove(const struct rule_set *set, uint32_t id, struct rule_set **c
 int rule_set_import(const struct rule_set *set, const char *text, size_t length, bool append,
                     const struct rule_warnings *warnings, struct rule_set **changed,
                     struct failure *failure);
+/* Replaces the configured rules by these lines. One that was there keeps its id. */
+int rule_set_configure(const struct rule_set *set, const char *text, struct rule_set **changed,
+                       struct failure *failure);
+
+/* Makes such lines, as a config_rule_function. */
+int rule_text_append(char *text, size_t size, const char *line, struct failure *failure);
 /* Writes the rule file. */
 void rule_set_export(const struct rule_set *set, FILE *out);

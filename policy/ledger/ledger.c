@@ -1,6 +1,7 @@
-/* L1: replicas with the same generation hold the same rows.
+/* L1: replicas with the same generation hold the same rows, configured rules aside.
  * L2: a generation is also at least the wall clock, so of two disks that were changed apart from
- *     each other, the later change wins.
+ *     each other, the later change wins. Configured rules only count it up by one: every mount
+ *     brings them anew, so they must never outvote what was added on a disk that is away.
  * L3: a file that cannot be read is never written, and while it may be the only copy, nothing is.
  */
 #include <errno.h>
@@ -151,7 +152,7 @@ void ledger_close(struct ledger *ledger)
 }
 
 /* `state` is the newest replica's, with the ids that the change has given. */
-static int commit(struct ledger *ledger, struct ledger_state state,
+static int commit(struct ledger *ledger, struct ledger_state state, int64_t now_ns,
                   int (*write)(struct database *database, const void *context), const void *context,
                   struct failure *failure)
 {
@@ -167,8 +168,7 @@ static int commit(struct ledger *ledger, struct ledger_state state,
                                            "changed; check the disk, and mount again",
                                            ledger->replicas[i].folder);
         restore_lost(ledger);
-        state.generation = clock_wall_ns();
-        state.generation = MAX(state.generation, before + 1);
+        state.generation = MAX(now_ns, before + 1);
         for (unsigned i = 0; i < ledger->count; i++) {
                 if (ledger->replicas[i].state.generation != before)
                         continue;
@@ -195,13 +195,25 @@ int ledger_load_rules(struct ledger *ledger, struct rule_set **set)
                                 : 0;
 }
 
-int ledger_save_rules(struct ledger *ledger, const struct rule_set *set, struct failure *failure)
+static int save_rules(struct ledger *ledger, const struct rule_set *set, int64_t now_ns,
+                      struct failure *failure)
 {
         AUTO_LOCK(&ledger->mutex);
         struct ledger_state state = find_newest(ledger)->state;
 
         state.last_rule_id = MAX(state.last_rule_id, rule_set_last_id(set));
-        return commit(ledger, state, rows_write_rules, set, failure);
+        return commit(ledger, state, now_ns, rows_write_rules, set, failure);
+}
+
+int ledger_save_rules(struct ledger *ledger, const struct rule_set *set, struct failure *failure)
+{
+        return save_rules(ledger, set, clock_wall_ns(), failure);
+}
+
+int ledger_save_configured(struct ledger *ledger, const struct rule_set *set,
+                           struct failure *failure)
+{
+        return save_rules(ledger, set, 0, failure);
 }
 
 int ledger_load_pins(struct ledger *ledger,
@@ -236,7 +248,7 @@ int ledger_change_pins(struct ledger *ledger, struct ledger_pin *pins, size_t pi
 
         for (size_t i = 0; i < pin_count; i++)
                 state.last_pin_id += pins[i].id == 0;
-        int result = commit(ledger, state, write_pins, &change, failure);
+        int result = commit(ledger, state, clock_wall_ns(), write_pins, &change, failure);
         for (size_t i = 0; result == 0 && i < pin_count; i++)
                 if (pins[i].id == 0)
                         pins[i].id = ++change.last_id;

@@ -9,6 +9,8 @@
 #include "replica.h"
 
 #define APPLICATION_ID 0x454d4250 /* "EMBP" */
+/* Positions from here on are those of configured rules. */
+#define FIRST_CONFIGURED 65536
 
 enum pin_column {
         ID,
@@ -131,21 +133,26 @@ int rows_write_rules(struct database *database, const void *set)
         int result = database_script(database, "DELETE FROM rules");
 
         for (unsigned i = 0; result == 0 && i < rule_set_count(set); i++)
-                result = put(database, TABLE_RULES,
-                             (struct database_value[]){
-                                     VALUE_NUMBER(i), VALUE_NUMBER(rule_set_id(set, i)),
-                                     text_value(rule_line(rule_set_rule(set, i)))});
+                result = put(
+                        database, TABLE_RULES,
+                        (struct database_value[]){
+                                VALUE_NUMBER(
+                                        i + (i < rule_set_added_count(set) ? 0 : FIRST_CONFIGURED)),
+                                VALUE_NUMBER(rule_set_id(set, i)),
+                                text_value(rule_line(rule_set_rule(set, i)))});
         return result;
 }
 
 static int take_rule(const struct scan *scan, const struct database_value *columns)
 {
         AUTO_FREE char *line = copy_text(&columns[2]);
+        struct rule_set *set = scan->context;
         struct rule *rule = NULL;
         int result = line ? rule_parse(line, NULL, &rule, NULL) : -ENOMEM;
 
         if (result == 0)
-                result = rule_set_append(scan->context, rule, (uint32_t)columns[1].number, NULL);
+                result = rule_set_append(set, rule, (uint32_t)columns[1].number, NULL);
+        set->configured_count += result == 0 && columns[0].number >= FIRST_CONFIGURED;
         rule_release(rule);
         return result == 0 || result == -ENOMEM ? result : -EUCLEAN;
 }

@@ -1,17 +1,23 @@
 /* The rule file: one rule a line, with comments and blank lines. */
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/settings.h"
 #include "set.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define REPEAT_WARNING "this repeats an earlier rule, and is left out"
+
+static_assert(SETTINGS_RULES_BYTES == RULES_MAX_TOTAL_BYTES + 1, "the settings hold any set");
 
 struct import {
         const struct rule_set *before;
         struct rule_set *set;
         const struct rule_warnings *warnings;
         unsigned line_number;
+        bool configures;
 };
 
 static void warn_of_line(void *context, const char *text)
@@ -54,11 +60,14 @@ static int import_line(struct import *import, char *line, struct failure *failur
                 return 0;
         int result =
                 rule_parse(line, &(struct rule_warnings){warn_of_line, import}, &rule, failure);
-        if (result == 0 && rule_set_find(import->set, rule))
-                warn_of_line(import, "this repeats an earlier rule, and is left out");
-        else if (result == 0)
-                result = rule_set_append(import->set, rule, rule_set_find(import->before, rule),
+        if (result == 0 && rule_set_find(import->set, rule, import->configures)) {
+                warn_of_line(import, REPEAT_WARNING);
+        } else if (result == 0) {
+                result = rule_set_append(import->set, rule,
+                                         rule_set_find(import->before, rule, import->configures),
                                          failure);
+                import->set->configured_count += result == 0 && import->configures;
+        }
         rule_release(rule);
         return result;
 }
@@ -93,13 +102,63 @@ int rule_set_import(const struct rule_set *set, const char *text, size_t length,
                                    "holds NUL bytes, as UTF-16 does; save it as UTF-8 text");
 
         AUTO_FREE char *copy = strndup(text, length);
-        struct import import = {set, rule_set_create(rule_set_last_id(set)), warnings, 0};
+        struct import import = {set, rule_set_create(rule_set_last_id(set)), warnings, 0, false};
         int result = copy && import.set ? 0 : -ENOMEM;
         if (result == 0 && append)
-                result = rule_set_append_all(import.set, set, 0, failure);
+                result = rule_set_append_added(import.set, set, 0, failure);
+        if (result == 0)
+                result = import_lines(&import, copy, failure);
+        if (result == 0)
+                result = rule_set_append_configured(import.set, set, failure);
+        return rule_set_finish(import.set, result, changed, failure);
+}
+
+int rule_set_configure(const struct rule_set *set, const char *text, struct rule_set **changed,
+                       struct failure *failure)
+{
+        AUTO_FREE char *copy = strdup(text);
+        struct import import = {set, rule_set_create(rule_set_last_id(set)), NULL, 0, true};
+        int result =
+                copy && import.set ? rule_set_append_added(import.set, set, 0, failure) : -ENOMEM;
+
         if (result == 0)
                 result = import_lines(&import, copy, failure);
         return rule_set_finish(import.set, result, changed, failure);
+}
+
+static void keep_first(void *warning, const char *text)
+{
+        if (!((struct failure *)warning)->text[0])
+                failure_set(warning, -EINVAL, "%s", text);
+}
+
+static int append_line(char *text, size_t size, const char *line, struct failure *warning,
+                       struct failure *failure)
+{
+        size_t length = strlen(line), used = 0;
+        unsigned count = 0;
+
+        for (; text[used]; used += strcspn(text + used, "\n") + 1, count++)
+                if (strncmp(text + used, line, length) == 0 && text[used + length] == '\n')
+                        return failure_set(warning, 0, REPEAT_WARNING);
+        if (count == RULES_MAX_COUNT || used + length + 1 >= size)
+                return rule_set_refuse_size(failure);
+        snprintf(text + used, size - used, "%s\n", line);
+        return 0;
+}
+
+int rule_text_append(char *text, size_t size, const char *line, struct failure *failure)
+{
+        struct failure warning = {""};
+        struct rule *rule = NULL;
+        int result =
+                rule_parse(line, &(struct rule_warnings){keep_first, &warning}, &rule, failure);
+
+        if (result == 0)
+                result = append_line(text, size, rule->line, &warning, failure);
+        rule_release(rule);
+        return result == 0 && warning.text[0] ? failure_set(failure, 1, "%s", warning.text)
+                                              : result;
 }
 
 void rule_set_export(const struct rule_set *set, FILE *out)

@@ -37,6 +37,11 @@ unsigned rule_set_count(const struct rule_set *set)
         return set ? set->count : 0;
 }
 
+unsigned rule_set_added_count(const struct rule_set *set)
+{
+        return set ? set->count - set->configured_count : 0;
+}
+
 const struct rule *rule_set_rule(const struct rule_set *set, unsigned position)
 {
         return set->rules[position];
@@ -52,12 +57,21 @@ uint32_t rule_set_last_id(const struct rule_set *set)
         return set ? set->last_id : 0;
 }
 
-uint32_t rule_set_find(const struct rule_set *set, const struct rule *rule)
+uint32_t rule_set_find(const struct rule_set *set, const struct rule *rule, bool configured)
 {
         for (unsigned i = 0; i < rule_set_count(set); i++)
-                if (strcmp(set->rules[i]->line, rule->line) == 0)
+                if ((i >= rule_set_added_count(set)) == configured &&
+                    strcmp(set->rules[i]->line, rule->line) == 0)
                         return set->ids[i];
         return 0;
+}
+
+int rule_set_refuse_size(struct failure *failure)
+{
+        return failure_set(failure, -E2BIG,
+                           "too many rules; keep to %d, of %d KiB together, by removing some or "
+                           "joining their values in one list",
+                           RULES_MAX_COUNT, (int)(RULES_MAX_TOTAL_BYTES / KIB));
 }
 
 int rule_set_append(struct rule_set *set, struct rule *rule, uint32_t id, struct failure *failure)
@@ -65,10 +79,7 @@ int rule_set_append(struct rule_set *set, struct rule *rule, uint32_t id, struct
         size_t text_bytes = set->text_bytes + strlen(rule->line) + 1;
 
         if (set->count == RULES_MAX_COUNT || text_bytes > RULES_MAX_TOTAL_BYTES)
-                return failure_set(failure, -E2BIG,
-                                   "too many rules; keep to %d, of %d KiB together, by removing "
-                                   "some or joining their values in one list",
-                                   RULES_MAX_COUNT, (int)(RULES_MAX_TOTAL_BYTES / KIB));
+                return rule_set_refuse_size(failure);
         atomic_fetch_add(&rule->references, 1);
         set->ids[set->count] = id ? id : ++set->last_id;
         set->rules[set->count++] = rule;
@@ -78,14 +89,27 @@ int rule_set_append(struct rule_set *set, struct rule *rule, uint32_t id, struct
         return 0;
 }
 
-int rule_set_append_all(struct rule_set *set, const struct rule_set *from, uint32_t except_id,
-                        struct failure *failure)
+int rule_set_append_added(struct rule_set *set, const struct rule_set *from, uint32_t except_id,
+                          struct failure *failure)
 {
         int result = 0;
 
-        for (unsigned i = 0; result == 0 && i < rule_set_count(from); i++)
+        for (unsigned i = 0; result == 0 && i < rule_set_added_count(from); i++)
                 if (from->ids[i] != except_id)
                         result = rule_set_append(set, from->rules[i], from->ids[i], failure);
+        return result;
+}
+
+int rule_set_append_configured(struct rule_set *set, const struct rule_set *from,
+                               struct failure *failure)
+{
+        int result = 0;
+
+        for (unsigned i = rule_set_added_count(from); result == 0 && i < rule_set_count(from);
+             i++) {
+                result = rule_set_append(set, from->rules[i], from->ids[i], failure);
+                set->configured_count += result == 0;
+        }
         return result;
 }
 
@@ -102,7 +126,7 @@ int rule_set_finish(struct rule_set *set, int result, struct rule_set **finished
 int rule_set_add(const struct rule_set *set, struct rule *rule, bool first,
                  struct rule_set **changed, struct failure *failure)
 {
-        uint32_t same_id = rule_set_find(set, rule);
+        uint32_t same_id = rule_set_find(set, rule, false);
 
         if (same_id)
                 return failure_set(
@@ -113,9 +137,11 @@ int rule_set_add(const struct rule_set *set, struct rule *rule, bool first,
         if (result == 0 && first)
                 result = rule_set_append(made, rule, 0, failure);
         if (result == 0)
-                result = rule_set_append_all(made, set, 0, failure);
+                result = rule_set_append_added(made, set, 0, failure);
         if (result == 0 && !first)
                 result = rule_set_append(made, rule, 0, failure);
+        if (result == 0)
+                result = rule_set_append_configured(made, set, failure);
         return rule_set_finish(made, result, changed, failure);
 }
 
@@ -127,7 +153,15 @@ int rule_set_remove(const struct rule_set *set, uint32_t id, struct rule_set **c
         if (!rule_set_treatment(set, id, &unused))
                 return failure_set(failure, -ENOENT,
                                    "there is no rule %" PRIu32 "; see emberfs policy list", id);
+        for (unsigned i = rule_set_added_count(set); i < set->count; i++)
+                if (set->ids[i] == id)
+                        return failure_set(failure, -EPERM,
+                                           "rule %" PRIu32 " is from the configuration; take it "
+                                           "out there, and run emberfs reload",
+                                           id);
         struct rule_set *made = rule_set_create(set->last_id);
-        return rule_set_finish(made, made ? rule_set_append_all(made, set, id, failure) : -ENOMEM,
-                               changed, failure);
+        int result = made ? rule_set_append_added(made, set, id, failure) : -ENOMEM;
+        if (result == 0)
+                result = rule_set_append_configured(made, set, failure);
+        return rule_set_finish(made, result, changed, failure);
 }

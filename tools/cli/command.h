@@ -6,6 +6,8 @@
 #define COMMANDS(ROW)                                                                              \
         ROW(mount)                                                                                 \
         ROW(unmount)                                                                               \
+        ROW(config)                                                                                \
+        ROW(reload)                                                                                \
         ROW(upgrade)                                                                               \
         ROW(stats)                                                                                 \
         ROW(top)                                                                                   \

@@ -54,14 +54,27 @@ static const char *mountpoint_of(const struct invocation *invocation)
         return invocation->operand_count > position ? invocation->operands[position] : NULL;
 }
 
+static bool is_configured(const json_t *rule)
+{
+        return json_is_true(json_object_get(rule, "configured"));
+}
+
+static void print_rule(const json_t *rule)
+{
+        printf("%4ju  %s%s\n", (uintmax_t)number_at(rule, "id"), text_at(rule, "rule"),
+               is_configured(rule) ? "  # configured" : "");
+}
+
 static void print_rules(const json_t *rules, bool with_ids)
 {
         for (size_t i = 0; i < json_array_size(rules); i++) {
                 const json_t *rule = json_array_get(rules, i);
 
                 if (with_ids)
-                        printf("%4ju  ", (uintmax_t)number_at(rule, "id"));
-                puts(text_at(rule, "rule"));
+                        print_rule(rule);
+                else
+                        printf("%s%s\n", is_configured(rule) ? "# configured: " : "",
+                               text_at(rule, "rule"));
         }
 }
 
@@ -252,8 +265,8 @@ static void print_explanation(const json_t *result, const json_t *tried)
         for (size_t i = 0; i < json_array_size(tried); i++) {
                 const json_t *rule = json_array_get(tried, i);
 
-                printf("%4ju  %s\n      %s: ", (uintmax_t)number_at(rule, "id"),
-                       text_at(rule, "rule"),
+                print_rule(rule);
+                printf("      %s: ",
                        json_is_true(json_object_get(rule, "matches")) ? "matches" : "no match");
                 output_name(json_object_get(rule, "reason"));
                 putchar('\n');

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "call.h"
+#include "configured.h"
 #include "users.h"
 
 #define EXIT_PATIENCE_SECONDS 120
@@ -184,7 +185,7 @@ static enum exit_code run(const struct invocation *invocation)
         enum exit_code code = location_read_mounts(&table);
 
         if (code == EXIT_DONE)
-                code = location_find(&table, typed, &location);
+                code = configured_find(&table, invocation, &location);
         if (code != EXIT_DONE)
                 return code;
         if (typed && strcmp(location.path, location.mount->root) != 0)
@@ -198,6 +199,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 static const struct option_row options[] = {
         {.name = "force", .help = "Unmount even if it is busy; open files then give errors"},
+        CONFIG_OPTION,
         {0},
 };
 
