@@ -74,6 +74,7 @@ bool metadata_trusts(struct metadata *metadata, const char *path)
 static void restart(struct request *request)
 {
         request->ticket = changes_ticket(&request->metadata->changes);
+        request->renewals = request->metadata->renewals;
         request->now_ns = clock_wall_ns();
         request->valid_ns = MIN(request->trust_ns, MAX_VALID_NS);
         request->public_name = false;
@@ -253,6 +254,7 @@ static int renew(struct request *request, struct listing *listing, bool *kept)
                 if (result < 0)
                         return result;
                 result = walk_keep(request, &record);
+                request->metadata->renewals++;
                 *kept = result == 0 && !record->outdated;
                 if (result == 0 && listing) {
                         record_replace(&record, record_of_listing(&request->status, listing,

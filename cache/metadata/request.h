@@ -51,6 +51,7 @@ struct metadata {
         struct opacity opacity;
         struct capacity capacity;
         struct distance xattr_distance;
+        _Atomic uint64_t renewals; /* U4 of vouchers.c */
 
         pthread_mutex_t lock; /* Guards the rest. */
         struct memory memory;
@@ -67,6 +68,7 @@ struct request {
         int64_t trust_ns; /* How old a record may be; 0 if none may answer. */
         int64_t now_ns;   /* by the wall clock, at the start */
         uint64_t ticket;
+        uint64_t renewals; /* the metadata's, at the start */
 
         /* Set by the walk. */
         int64_t valid_ns; /* What is left of trust_ns for the oldest record used. */

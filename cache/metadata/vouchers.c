@@ -5,7 +5,9 @@
  * U1: a voucher is good only while no change has touched its path, a folder above or its inode
  *     since before its record was read. So it never says what a record could not.
  * U2: a voucher only ever says yes. Refusals, and answers that need the source, come from records.
- * U3: a shape keeps its number, and never changes. */
+ * U3: a shape keeps its number, and never changes.
+ * U4: a renewed record loses its verdicts, though nothing has changed. So every voucher ends when
+ *     a renewal is asked for, and each when its path's time of trust becomes another. */
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -14,10 +16,14 @@
 #define MAX_SHAPE_FACTS_BYTES KIB
 #define SHAPE_PROBES 16
 
-static uint32_t digest_of(const char *path, const struct version *version, uint64_t ticket)
+static uint32_t digest_of(const struct request *request, const struct version *version,
+                          uint64_t ticket)
 {
-        return (uint32_t)hash_bytes(path, strlen(path),
-                                    hash_bytes(version, sizeof(*version), ticket));
+        uint64_t seed =
+                hash_number(hash_number(request->renewals) + (uint64_t)request->trust_ns) + ticket;
+
+        return (uint32_t)hash_bytes(request->path, strlen(request->path),
+                                    hash_bytes(version, sizeof(*version), seed));
 }
 
 static void describe(const struct record *shape, const struct voucher *voucher,
@@ -105,7 +111,7 @@ struct voucher vouchers_issue(struct request *request, const struct record *reco
         return (struct voucher){.atime_ns = clock_timespec_ns(status.st_atim),
                                 .recorded_seconds = (uint32_t)recorded_seconds,
                                 .ticket = (uint32_t)request->ticket,
-                                .digest = digest_of(request->path, &version, request->ticket),
+                                .digest = digest_of(request, &version, request->ticket),
                                 .form = (uint32_t)status.st_blocks * SHAPE_SLOTS + number};
 }
 
@@ -116,7 +122,7 @@ static const struct record *good_shape(struct request *request, const struct vou
         struct metadata *metadata = request->metadata;
         uint64_t ticket = request->ticket - (uint32_t)(request->ticket - voucher->ticket);
 
-        if (voucher->digest != digest_of(request->path, version, ticket))
+        if (voucher->digest != digest_of(request, version, ticket))
                 return NULL;
 
         AUTO_LOCK(&metadata->lock);

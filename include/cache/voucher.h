@@ -9,6 +9,6 @@ struct voucher {
         int64_t atime_ns;
         uint32_t recorded_seconds;
         uint32_t ticket; /* its low half */
-        uint32_t digest; /* of the path, the version and the ticket */
+        uint32_t digest; /* of the path, the version, the ticket, and what else would end it */
         uint32_t form;   /* the number of its shape, and above that st_blocks */
 };

@@ -1,4 +1,4 @@
-/* U1 and U2 of vouchers.c. */
+/* U1, U2 and U4 of vouchers.c. */
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -86,6 +86,30 @@ START_TEST(voucher_ages_as_its_record_does)
 }
 END_TEST
 
+START_TEST(voucher_ends_with_a_refresh_that_finds_no_change)
+{
+        issue(0600);
+        ck_assert(is_vouched("/d/a"));
+        ck_assert_int_eq(metadata_stat(metadata, &self, "/d/a", METADATA_FRESH, &attributes), 0);
+        ck_assert(!is_vouched("/d/a"));
+        ck_assert(is_vouched("/d/a"));
+}
+END_TEST
+
+static int64_t trust_for_an_hour(void *context, const char *path, bool passing)
+{
+        return 3600 * SECOND_NS;
+}
+
+START_TEST(voucher_ends_with_a_new_time_of_trust)
+{
+        issue(0600);
+        metadata_set_trust(metadata, trust_for_an_hour, NULL);
+        ck_assert(!is_vouched("/d/a"));
+        ck_assert(is_vouched("/d/a"));
+}
+END_TEST
+
 START_TEST(voucher_lets_nobody_else_in)
 {
         issue(0600);
@@ -113,6 +137,8 @@ void add_voucher_tests(TCase *tests)
         tcase_add_test(tests, voucher_is_for_one_path_and_version);
         tcase_add_loop_test(tests, voucher_ends_with_any_change_that_touches_it, 0, 4);
         tcase_add_test(tests, voucher_ages_as_its_record_does);
+        tcase_add_test(tests, voucher_ends_with_a_refresh_that_finds_no_change);
+        tcase_add_test(tests, voucher_ends_with_a_new_time_of_trust);
         tcase_add_test(tests, voucher_lets_nobody_else_in);
         tcase_add_test(tests, voucher_does_not_pass_a_closed_folder);
 }
