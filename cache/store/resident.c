@@ -3,7 +3,8 @@
  * for the disk. An inaccessible mapping holds an inode without taking a descriptor.
  *
  * R1: a file is let go when it is unlinked, since it would hold its space. One that somebody else
- *     removes is let go after STAY_NS at the latest. */
+ *     removes is let go after STAY_NS, or as soon as the disk is full.
+ * R2: a child process inherits none. A holder that is replaced would keep them for good. */
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
@@ -85,7 +86,8 @@ void residents_add(struct disk *disk, uint64_t id, int fd)
         if (!resident)
                 return;
         resident->mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-        if (resident->mapping == MAP_FAILED || !enter(&disk->residents, id, resident))
+        if (resident->mapping == MAP_FAILED || madvise(resident->mapping, 1, MADV_DONTFORK) < 0 ||
+            !enter(&disk->residents, id, resident))
                 let_go(resident);
         else if (fstat(fd, &status) < 0 || status.st_nlink == 0) /* The unlink came first. */
                 residents_forget(disk, id);
@@ -104,7 +106,7 @@ static void let_older_go(struct disk *disk, int64_t limit_ns)
 
 void residents_expire(struct disk *disk)
 {
-        let_older_go(disk, clock_monotonic_ns() - STAY_NS);
+        let_older_go(disk, disk->state == DISK_FULL ? INT64_MAX : clock_monotonic_ns() - STAY_NS);
 }
 
 void residents_destroy(struct disk *disk)

@@ -1,8 +1,10 @@
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../../../cache/store/disk.h"
@@ -148,18 +150,24 @@ START_TEST(an_unlinked_file_counts_while_it_is_mapped)
 }
 END_TEST
 
-static bool is_mapped(struct store_file file)
+static bool is_mapped_by(pid_t process, struct store_file file)
 {
         char name[FILE_PATH_BYTES], line[PATH_MAX];
-        FILE *maps = fopen("/proc/self/maps", "re");
         bool found = false;
 
+        snprintf(line, sizeof(line), "/proc/%d/maps", (int)process);
+        FILE *maps = fopen(line, "re");
         ck_assert_ptr_nonnull(maps);
         snprintf(name, sizeof(name), "/%016llx", (unsigned long long)file.id);
         while (!found && fgets(line, sizeof(line), maps))
                 found = strstr(line, name);
         fclose(maps);
         return found;
+}
+
+static bool is_mapped(struct store_file file)
+{
+        return is_mapped_by(getpid(), file);
 }
 
 /* R1, whichever comes first. */
@@ -175,6 +183,28 @@ START_TEST(an_unlinked_file_does_not_stay_resident)
         ck_assert(!is_mapped(file));
         residents_add(&rig.store->disks[0], file.id, fd);
         ck_assert(!is_mapped(file));
+        rig_close();
+}
+END_TEST
+
+/* R2 */
+START_TEST(a_child_process_keeps_no_file_resident)
+{
+        int status;
+
+        rig_init(1);
+        rig_open();
+        struct store_file file = make_file(MIB);
+        AUTO_CLOSE int fd = store_open_file(rig.store, file, &(struct store_file_status){0});
+        residents_add(&rig.store->disks[0], file.id, fd);
+        pid_t child = fork();
+        if (child == 0)
+                _exit(raise(SIGSTOP));
+        ck_assert_int_eq(waitpid(child, &status, WUNTRACED), child);
+        bool is_inherited = is_mapped_by(child, file);
+        kill(child, SIGKILL);
+        ck_assert_int_eq(waitpid(child, &status, 0), child);
+        ck_assert(is_mapped(file) && !is_inherited);
         rig_close();
 }
 END_TEST
@@ -213,5 +243,6 @@ void unit_add_tests(TCase *tests)
         tcase_add_test(tests, disks_fill_evenly_up_to_the_limit);
         tcase_add_test(tests, an_unlinked_file_counts_while_it_is_mapped);
         tcase_add_test(tests, an_unlinked_file_does_not_stay_resident);
+        tcase_add_test(tests, a_child_process_keeps_no_file_resident);
         tcase_add_test(tests, a_stalled_disk_fails_and_comes_back_unaided);
 }
