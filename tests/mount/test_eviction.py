@@ -39,12 +39,14 @@ class Job:
             assert_contents(data[:KIB], name, KIB)
             assert_contents(data[-KIB:], name, KIB, offset=self.file_bytes - KIB)
         fetched = self.source.control.read_bytes - before
-        let_writes_end(mounted)
+        let_writes_end(mounted, self.source)
         return 1 - fetched / (len(self.names) * self.file_bytes)
 
 
-def let_writes_end(mounted):
+def let_writes_end(mounted, source):
     """`status` counts what is on its way to the disk, and `stats` only what has arrived."""
+    # Neither counts what awaits the check of its version, which keeps the source's file open.
+    wait_until(lambda: source.control.open_files == 0, "the source's files to be closed")
     wait_until(
         lambda: (
             mounted.json("status", mounted.path)["cached_bytes"] == mounted.stats()["cached_bytes"]
@@ -157,11 +159,11 @@ def test_the_hot_extents_of_a_huge_file_get_in_and_stay(source, mounted):
             for offset in offsets:
                 os.preadv(fd, [page], offset)
                 assert_contents(page[:], "huge", 4 * KIB, offset=offset)
-        let_writes_end(mounted)
+        let_writes_end(mounted, source)
         return source.control.read_bytes - before
 
     read_direct(mounted / "huge")
-    let_writes_end(mounted)
+    let_writes_end(mounted, source)
     for _ in range(4):
         fetched_for_hot_pages()
     read_direct(mounted / "huge")

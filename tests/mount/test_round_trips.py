@@ -19,10 +19,10 @@ def distant(source, mount):
     source.write("set/next", SIZE)
     source.write("set/private", SIZE, mode=0o600)
     source.control.kernel_cache_ns = 600 * 10**9
-    source.control.set_latency(0.002, "getattr", "listxattr")
+    source.control.set_latency(0.002, "getattr", "listxattr", "getxattr")
     mounted = mount(source, "--revalidate", "never")
-    for name in EARLIER:
-        assert_contents((mounted / name).read_bytes(), name, SIZE)
+    # A reader's own stat could overtake a late check, which would then be quick.
+    mounted.cli("preload", *(mounted / name for name in EARLIER))
     await_closes(source)
     return mounted
 
