@@ -29,6 +29,7 @@ subdir('fuse')
 subdir('daemon')
 subdir('tools')
 subdir('deploy/slurm')
+subdir('docs/man')
 if get_option('tests')
   subdir('tests')
 endif

@@ -11,6 +11,9 @@
 #include "base/log.h"
 #include "base/pool.h"
 
+/* The kernel's own default ceiling. */
+#define WANTED_DESCRIPTORS ((rlim_t)1 << 20)
+
 struct descriptor_set {
         size_t size;
         bool holds[];
@@ -110,4 +113,16 @@ unsigned descriptors_limit(void)
         if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
                 return _POSIX_OPEN_MAX;
         return MIN(limit.rlim_cur, INT_MAX);
+}
+
+void descriptors_raise_limit(void)
+{
+        const struct rlimit wanted = {WANTED_DESCRIPTORS, WANTED_DESCRIPTORS};
+        struct rlimit limit;
+
+        if (getrlimit(RLIMIT_NOFILE, &limit) < 0 ||
+            (limit.rlim_max < WANTED_DESCRIPTORS && setrlimit(RLIMIT_NOFILE, &wanted) == 0))
+                return;
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
 }

@@ -9,5 +9,12 @@ cli_commands += files('cli/config.c', 'cli/configured.c', 'cli/handover.c', 'cli
 cli_commands += files('cli/name_list.c', 'cli/preloads.c', 'cli/progress.c')
 cli_commands += files('cli/top.c', 'cli/top_live.c', 'cli/top_report.c', 'cli/top_view.c',
                       'cli/screen.c')
+cli_commands += files('cli/doctor/daemon.c', 'cli/doctor/doctor.c', 'cli/doctor/findings.c',
+                      'cli/doctor/folders.c', 'cli/doctor/machine.c', 'cli/doctor/probe.c')
 
 emberfs = executable('emberfs', cli_sources, cli_commands, dependencies: policy, install: true)
+
+foreach name : ['emberfs', 'emberfsd']
+  install_data('completion/emberfs.bash', rename: name,
+               install_dir: get_option('datadir') / 'bash-completion/completions')
+endforeach

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "../control/control.h"
 #include "base/cleanup.h"
+#include "base/descriptors.h"
 #include "base/log.h"
 #include "base/mount_table.h"
 #include "fuse/connection.h"
@@ -17,9 +17,6 @@
 #include "streams.h"
 #include "supervisor.h"
 #include "watchdog.h"
-
-/* The kernel's own default ceiling. */
-#define WANTED_DESCRIPTORS ((rlim_t)1 << 20)
 
 struct keeper {
         struct settings *settings;
@@ -32,18 +29,6 @@ struct keeper {
         char region_number[16];
         char *worker_arguments[5];
 };
-
-static void raise_descriptor_limit(void)
-{
-        const struct rlimit wanted = {WANTED_DESCRIPTORS, WANTED_DESCRIPTORS};
-        struct rlimit limit;
-
-        if (getrlimit(RLIMIT_NOFILE, &limit) < 0 ||
-            (limit.rlim_max < WANTED_DESCRIPTORS && setrlimit(RLIMIT_NOFILE, &wanted) == 0))
-                return;
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 /* Callers' groups and our own children are looked up there by id. */
 static int check_proc(struct failure *failure)
@@ -215,7 +200,7 @@ static int keep(struct settings *settings, int ready_fd)
         int result;
 
         keeper.manager = notify_find_manager(settings->foreground);
-        raise_descriptor_limit();
+        descriptors_raise_limit();
         if (check_proc(&failure) < 0 || make_region(&keeper, &failure) < 0 ||
             write_contract(&keeper, &failure) < 0) {
                 log_error("%s", failure.text);

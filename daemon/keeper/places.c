@@ -4,11 +4,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/cache_home.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -115,25 +115,15 @@ static int prepare_mountpoint(char *mountpoint, struct failure *failure)
 /* The hash tells sources apart, and the name is for people. */
 static int add_default_cache(struct settings *settings, struct failure *failure)
 {
-        const char *base = geteuid() == 0 ? "/var/cache" : getenv("XDG_CACHE_HOME"), *below = "";
-        char name[48];
+        char home[PATH_MAX], name[48];
 
-        if (!base || base[0] != '/') {
-                base = getenv("HOME");
-                below = "/.cache";
-        }
-        if (!base || base[0] != '/') {
-                const struct passwd *user = getpwuid(geteuid());
-
-                base = user ? user->pw_dir : NULL;
-        }
         snprintf(name, sizeof(name), "%.40s", path_name(settings->source));
         for (char *letter = name; *letter; letter++)
                 if (!isalnum((unsigned char)*letter))
                         *letter = '_';
-        if (!base ||
-            snprintf(settings->caches[0], PATH_MAX, "%s%s/emberfs/%s-%016" PRIx64, base, below,
-                     name, hash_bytes(settings->source, strlen(settings->source), 0)) >= PATH_MAX)
+        if (cache_home(home) < 0 ||
+            snprintf(settings->caches[0], PATH_MAX, "%s/%s-%016" PRIx64, home, name,
+                     hash_bytes(settings->source, strlen(settings->source), 0)) >= PATH_MAX)
                 return failure_set(
                         failure, -ENOENT,
                         "there is no home folder to keep the cache in; give --cache DIR");

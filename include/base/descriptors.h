@@ -18,3 +18,5 @@ bool descriptors_claim(int fd);
 void descriptors_close_unclaimed(void);
 /* How many descriptors this process may have. */
 unsigned descriptors_limit(void);
+/* Takes the hard limit, and first raises that if it is low and this process may. */
+void descriptors_raise_limit(void);

@@ -9,6 +9,7 @@
         ROW(config)                                                                                \
         ROW(reload)                                                                                \
         ROW(upgrade)                                                                               \
+        ROW(doctor)                                                                                \
         ROW(stats)                                                                                 \
         ROW(top)                                                                                   \
         ROW(status)                                                                                \
