@@ -18,3 +18,5 @@ foreach name : ['emberfs', 'emberfsd']
   install_data('completion/emberfs.bash', rename: name,
                install_dir: get_option('datadir') / 'bash-completion/completions')
 endforeach
+
+subdir('mount')
