@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 
 from release import bootstrap
-from release.root import Root
-
-CHECKOUT = Path(__file__).resolve().parents[2]
+from release.root import CHECKOUT, Root
 
 
 @pytest.fixture(scope="session")

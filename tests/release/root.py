@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .bootstrap import USER, configure
 
+CHECKOUT = Path(__file__).resolve().parents[2]
 HOME = f"/home/{USER}"
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

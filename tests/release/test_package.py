@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from release import job
-from release.root import HOME, Root
+from release.root import CHECKOUT, HOME, Root
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -106,7 +106,8 @@ def test_the_package_runs_the_main_job(node, built):
     for name in (
         re.search(r"^optional (\S+)", plugstack, re.M)[1],
         "/usr/libexec/emberfs/slurm-agent",
-        "/lib/systemd/system/emberfs@.service",
+        "/usr/lib/systemd/system/emberfs@.service",
+        "/usr/lib/systemd/system-generators/emberfs-generator",
         "/usr/share/bash-completion/completions/emberfs",
         "/usr/share/man/man1/emberfs.1.gz",
         "/usr/share/man/man5/emberfs.conf.5.gz",
@@ -134,3 +135,11 @@ def test_a_job_outlives_a_reinstall_an_upgrade_and_a_purge(node):
     node.run("sudo dpkg --install emberfs.deb && sudo emberfs unmount /mnt/data")
     node.run(f"{MOUNT} && emberfs status /mnt/data/images --require 100")
     assert "bypass" in node.run("sudo emberfs policy list /mnt/data")
+
+
+def test_the_container_image_has_every_library(root, built):
+    recipe = (CHECKOUT / "deploy/kubernetes/Containerfile").read_text().replace("\\\n", "")
+    shutil.copy(built.package("emberfs"), root / HOME / "emberfs.deb")
+    root.apt("update")
+    root.apt(re.search(r"apt-get (install .*?)&&", recipe)[1])
+    root.run("dpkg-deb -x emberfs.deb . && usr/bin/emberfs --version && usr/bin/emberfsd --version")
