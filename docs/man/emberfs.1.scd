@@ -50,14 +50,14 @@ may mix until *--*.
 		Unmounts even if it is busy. Open files then fail.
 
 	*--config* _FILE_
-		Takes the mount point from this configuration.
+		Instead of _MOUNTPOINT_: the mount that was made with this file.
 
 *config* _FILE_
 	Checks an *emberfs.conf*(5) and its drop-ins without a daemon, and prints
 	the settings and rules that they give.
 
 	*--get* _KEY_
-		Prints only this key's value.
+		Prints only this key's values, one on each line.
 
 *reload* [_MOUNTPOINT_]
 	Reads the mount's configuration again and switches to the installed
@@ -66,7 +66,7 @@ may mix until *--*.
 	the mount's owner.
 
 	*--config* _FILE_
-		Takes the mount point from this configuration.
+		Instead of _MOUNTPOINT_: the mount that was made with this file.
 
 *upgrade* [_MOUNTPOINT_]
 	Replaces the worker with the *emberfsd* now installed at the path that

@@ -36,7 +36,7 @@ _emberfs_offer() {
 _emberfs_offer_placeholder() {
         local choice choices
 
-        IFS='|' read -ra choices <<<"${1//[][.]/}"
+        IFS='|' read -ra choices <<<"${1//[].[]/}"
         for choice in "${choices[@]}"; do
                 case $choice in
                 DIR | SOURCE | MOUNTPOINT) compopt -o dirnames ;;

@@ -22,7 +22,7 @@ json_t *look_at_daemon(const void *mount)
         /* Unlike worker_pid, this is a number in our own PID namespace. */
         AUTO_CLOSE int fd = call_connect(mount, &keeper);
 
-        json_object_set_new(stats, "keeper_pid", json_integer(keeper.pid));
+        json_object_set_new(stats, "keeper_pid", json_integer(fd < 0 ? 0 : keeper.pid));
         return stats;
 }
 

@@ -153,17 +153,19 @@ static json_t *look_for_mount(const void *subject)
 }
 
 /* Any path but a mount point's own is walked, and may lead through a filesystem that hangs. */
-static enum exit_code find_mount(const struct visit *visit, const char *typed,
-                                 const struct mount_entry **mount)
+static enum exit_code examine_named(struct visit *visit, const char *typed)
 {
         const struct folder folder = {visit->table, typed, ""};
+        const struct mount_entry *mount =
+                typed[0] == '/' ? mount_table_at(visit->table, typed) : NULL;
         AUTO_JSON json_t *index = NULL;
         struct failure failure;
         int error;
 
-        *mount = typed[0] == '/' ? mount_table_at(visit->table, typed) : NULL;
-        if (mount_entry_is_emberfs(*mount))
+        if (mount && mount_entry_is_emberfs(mount)) {
+                examine_mount(visit, mount);
                 return EXIT_DONE;
+        }
         error = probe_finish(probe_start(look_for_mount, &folder),
                              clock_monotonic_ns() + visit->patience_ns, &index, &failure);
         if (error == -EBADMSG)
@@ -171,7 +173,7 @@ static enum exit_code find_mount(const struct visit *visit, const char *typed,
         if (error < 0)
                 return complain(EXIT_FAILED, "%s: %s; name the mount point as findmnt shows it",
                                 typed, failure.text);
-        *mount = &visit->table->entries[json_integer_value(index)];
+        examine_mount(visit, &visit->table->entries[json_integer_value(index)]);
         return EXIT_DONE;
 }
 
@@ -179,22 +181,17 @@ static enum exit_code examine(struct visit *visit, const struct invocation *invo
 {
         const char *cache = invocation_option(invocation, "cache");
         const char *source = invocation_option(invocation, "source");
-        const struct mount_entry *mount = NULL;
         char usual_cache[PATH_MAX];
 
         if (invocation->operand_count && (cache || source))
                 return complain(EXIT_USAGE, "--cache and --source are for a mount that is not yet "
                                             "made; leave them out, or MOUNTPOINT");
-        if (invocation->operand_count) {
-                enum exit_code code = find_mount(visit, invocation->operands[0], &mount);
-
-                if (code != EXIT_DONE)
-                        return code;
-        }
+        if ((cache && !*cache) || (source && !*source))
+                return complain(EXIT_USAGE, "a path is empty; name a folder");
         check_kernel(visit->findings);
-        if (mount)
-                examine_mount(visit, mount);
-        else if (cache || source)
+        if (invocation->operand_count)
+                return examine_named(visit, invocation->operands[0]);
+        if (cache || source)
                 examine_plan(visit, cache, source);
         else if (examine_all_mounts(visit) == 0)
                 examine_plan(visit, cache_home(usual_cache) == 0 ? usual_cache : NULL, NULL);
