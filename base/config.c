@@ -169,11 +169,11 @@ static int read_drop_ins(const char *file, struct reading reading, struct failur
                                      CONFIG_MAX_DROP_INS);
         for (int i = 0; i < count; i++) {
                 snprintf(path, sizeof(path), "%s.d/%s", file, entries[i]->d_name);
-                if (result == 0)
+                if (result >= 0)
                         result = read_file(path, reading, failure);
                 free(entries[i]);
         }
-        return result;
+        return MIN(result, 0);
 }
 
 int config_read(const char *file, config_rule_function *add_rule, struct settings *settings,
@@ -184,6 +184,10 @@ int config_read(const char *file, config_rule_function *add_rule, struct setting
 
         settings_init(settings);
         result = read_file(file, reading, failure);
+        /* This is what a failed copy leaves, and it would undo every setting and rule. */
+        if (result == 0)
+                return failure_set(failure, -EINVAL, "%s is empty; write at least [mount] in it",
+                                   file);
         return result < 0 ? result : read_drop_ins(file, reading, failure);
 }
 

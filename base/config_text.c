@@ -95,10 +95,14 @@ static int read_value(struct reader *reader)
         if (reader->entry.is_quoted) {
                 *closing = '\0';
                 reader->entry.value = value + 1;
-        } else {
-                cut_comment(text);
-                reader->entry.value = trim(text);
+                return 0;
         }
+        cut_comment(text);
+        reader->entry.value = trim(text);
+        if (strstr(reader->entry.value, NO_BREAK_SPACE))
+                return failure_set(&reader->cause, -EINVAL,
+                                   "the value has a no-break space; type a plain one, or put the "
+                                   "value in quotes if it is meant");
         return 0;
 }
 
@@ -197,8 +201,8 @@ static int load(const char *file, char *text, struct failure *failure)
                                    error_text(errno));
         if (length > CONFIG_MAX_FILE_BYTES)
                 return failure_set(failure, -EFBIG,
-                                   "%s is too large for a configuration; keep it to %d MiB", file,
-                                   (int)(CONFIG_MAX_FILE_BYTES / MIB));
+                                   "%s is too large for a configuration; keep it to %d KiB", file,
+                                   (int)(CONFIG_MAX_FILE_BYTES / KIB));
         text[length] = '\0';
         return (int)length;
 }
@@ -228,5 +232,5 @@ int config_text_read(const char *file,
         if (reader.result < 0)
                 return failure_set(failure, reader.result, "%s:%u: %s", file, reader.entry.line,
                                    reader.cause.text);
-        return 0;
+        return length;
 }

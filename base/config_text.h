@@ -14,7 +14,8 @@ struct config_entry {
         bool is_quoted;
 };
 
-/* The first negative result ends the reading, and its failure is given the file and the line. */
+/* Returns the file's length. The first negative result of take() ends the reading, and its failure
+ * is given the file and the line. */
 int config_text_read(const char *file,
                      int (*take)(void *context, const struct config_entry *entry,
                                  struct failure *failure),

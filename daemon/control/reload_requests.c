@@ -52,7 +52,7 @@ static int read_again(struct contract *contract, const struct settings *running,
 static int propose(struct contract *contract, struct failure *failure)
 {
         AUTO_FREE struct settings *running = malloc(sizeof(*running));
-        AUTO_FREE struct settings *wanted = malloc(sizeof(*wanted));
+        AUTO_FREE struct settings *wanted = calloc(1, sizeof(*wanted));
         int result;
 
         if (!running || !wanted)

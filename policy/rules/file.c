@@ -10,7 +10,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define REPEAT_WARNING "this repeats an earlier rule, and is left out"
 
-static_assert(SETTINGS_RULES_BYTES == RULES_MAX_TOTAL_BYTES + 1, "the settings hold any set");
+static_assert(SETTINGS_RULES_BYTES > RULES_MAX_TOTAL_BYTES, "the settings hold any set");
 
 struct import {
         const struct rule_set *before;

@@ -84,6 +84,8 @@ static const char *const mistakes[][2] = {
         {"[mount]\ncache = /a, /b", "several folders"},
         {"[mount]\nsource = data", "not an absolute path"},
         {"[mount]\nsource = \"/data", "is not closed"},
+        {"[rules]\nrule = uid={1}\xc2\xa0pin", ":2: the value has a no-break space"},
+        {"", "is empty"},
         {"[mount]\nconfig = /other", "cannot name another"},
 };
 
@@ -100,7 +102,7 @@ START_TEST(what_is_not_text_is_refused)
         assert_refused(":1: a NUL byte, as in UTF-16");
         write_bytes("", "[mount]\n\0", 9);
         assert_refused(":2: a NUL byte");
-        ck_assert_int_eq(truncate(file, 64 * GIB), 0);
+        ck_assert_int_eq(truncate(file, GIB), 0);
         assert_refused("too large");
         ck_assert_int_eq(unlink(file), 0);
         assert_refused("No such file");
@@ -129,6 +131,7 @@ START_TEST(later_files_win_and_the_command_line_over_all)
         write_text(".d/9.conf", "[mount]\nscrub = 2s\n[rules]\nrule = uid={2} pin");
         write_text(".d/10.conf", "[mount]\nscrub = 1s\ncache = /d\ncache = '/e #f'");
         write_text(".d/9.conf.dpkg-old", "rubbish");
+        write_text(".d/0.conf", "");
         write_text(".d/.#9.conf", "rubbish");
         assert_reads(CLEAN, &settings);
         ck_assert_int_eq(settings.scrub_interval_ns, 2 * SECOND_NS);
