@@ -54,13 +54,19 @@ static bool standard_error_is_journal(void)
         return strcmp(stream, ours) == 0;
 }
 
+const char *log_prefix(int level)
+{
+        static const char *const priorities[] = {"<0>", "<1>", "<2>", "<3>",
+                                                 "<4>", "<5>", "<6>", "<7>"};
+
+        return standard_error_is_journal() ? priorities[LOG_PRI(level)] : "emberfs: ";
+}
+
 /* Bypasses stdio, whose lock a forked child may find taken. */
 static void write_to_standard_error(int level, const char *text)
 {
         char line[PIPE_BUF];
-        int length = standard_error_is_journal()
-                             ? snprintf(line, sizeof(line), "<%d>%s\n", level, text)
-                             : snprintf(line, sizeof(line), "emberfs: %s\n", text);
+        int length = snprintf(line, sizeof(line), "%s%s\n", log_prefix(level), text);
 
         while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
                 continue;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "output.h"
 
@@ -18,7 +19,7 @@ enum exit_code complain(enum exit_code code, const char *format, ...)
         va_end(arguments);
         output_progress_clear();
         fflush(stdout);
-        fputs("emberfs: ", stderr);
+        fputs(log_prefix(code == EXIT_DONE ? LOG_NOTICE : LOG_ERR), stderr);
         output_escaped(stderr, text);
         fputc('\n', stderr);
         return code;
