@@ -18,6 +18,7 @@ struct invocation {
         const char *namespace;
         char options[32 * PATH_MAX];
         bool is_fake;
+        bool is_unrecorded;
         bool is_sloppy;
         bool is_verbose;
 };
@@ -45,6 +46,7 @@ static bool read_invocation(struct invocation *invocation, int count, char **arg
                 if (letter == 'N')
                         invocation->namespace = optarg;
                 invocation->is_fake |= letter == 'f';
+                invocation->is_unrecorded |= letter == 'n';
                 invocation->is_sloppy |= letter == 's';
                 invocation->is_verbose |= letter == 'v';
         }
@@ -102,6 +104,18 @@ static enum helper_exit start_daemon(const struct request *request)
         return code == 0 ? HELPER_DONE : code < 0 ? HELPER_SYSTEM_ERROR : HELPER_FAILED;
 }
 
+/* umount(8) takes the type from statfs(), which says only "fuse", and so misses our helper, unless
+ * mount(8) has a record of the mount. That keeps one only for options of its own, such as x-*. */
+static void record(const struct request *request)
+{
+        char *options = request->needs_network ? "x-emberfs,_netdev" : "x-emberfs";
+
+        helper_run((char *[]){"/bin/mount", "--fake", "--internal-only", "--no-canonicalize", "-t",
+                              MOUNT_TYPE_EMBERFS, "-o", options, "--source",
+                              (char *)request->settings.source, "--target",
+                              (char *)request->settings.mountpoint, NULL});
+}
+
 static enum helper_exit carry_out(const struct invocation *invocation,
                                   const struct request *request)
 {
@@ -121,6 +135,8 @@ static enum helper_exit carry_out(const struct invocation *invocation,
                 for (unsigned i = 0; i < settings->cache_count; i++)
                         trigger_automount(&table, settings->caches[i]);
                 code = start_daemon(request);
+                if (code == HELPER_DONE && !invocation->is_unrecorded && getuid() == 0)
+                        record(request);
         }
         if (code == HELPER_DONE && invocation->is_verbose)
                 log_info("%s %s on %s", invocation->is_fake ? "would mount" : "mounted",

@@ -63,6 +63,7 @@ static char *next_option(char **rest)
 
 static bool read_standard(struct request *request, const char *option, bool is_on[])
 {
+        request->needs_network |= strcmp(option, "_netdev") == 0;
         for (size_t i = 0; i < ARRAY_LENGTH(pairs); i++) {
                 if (strcmp(option, pairs[i].on) == 0 || strcmp(option, pairs[i].off) == 0) {
                         is_on[i] = strcmp(option, pairs[i].on) == 0;

@@ -9,6 +9,7 @@
 struct request {
         bool is_sloppy; /* Unknown options are left out. */
         bool is_remount;
+        bool needs_network; /* _netdev */
         /* For settings_parse() and emberfsd; ends with NULL. */
         char *arguments[REQUEST_MAX_OPTIONS + 8];
         int count;
