@@ -45,7 +45,8 @@ StandardOutput=journal+console
 DefaultDependencies=no
 Conflicts=shutdown.target
 Before=shutdown.target emberfs@unit.service mnt-fstab.mount
-After=srv-nfs.mount nvme.mount shared.mount checkout.mount tmp.mount systemd-journald.service
+After=srv-nfs.mount nvme.mount shared.mount checkout.mount tmp.mount usr-local.mount
+After=systemd-journald.service
 [Service]
 Type=oneshot
 RemainAfterExit=yes
@@ -115,6 +116,7 @@ def test_a_bad_reload_fails_and_the_journal_names_the_line(seen):
 
 def test_the_journal_has_priorities_and_no_doubled_name(seen):
     assert "serving /srv/nfs/unit on /mnt/unit" in seen("journal").splitlines()
+    assert "emberfs: " not in seen("journal")
     assert "was killed by signal 9" in seen("warnings")
     assert "serving" not in seen("warnings")
     assert "serving /srv/nfs/fstab on /mnt/fstab" in seen("syslog").splitlines()
