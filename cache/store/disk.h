@@ -45,6 +45,8 @@ struct disk {
         atomic_uint block_bytes;
         atomic_bool direct_refused;
         atomic_bool honours_nowait;
+        atomic_uint transfer_count;           /* in rings now */
+        atomic_bool is_quick;                 /* by its last small read */
         _Atomic uint64_t recorded_id_ceiling; /* as an earlier worker left it */
         atomic_bool ids_recorded;
         atomic_bool folder_changed[STORE_FOLDERS];

@@ -19,6 +19,10 @@
  */
 #define MIN_HUGE_READ_BYTES (512 * KIB)
 
+/* A lone small read from a fast disk ends sooner than its processor could sleep and wake. */
+#define MAX_POLLED_BYTES (16 * KIB)
+#define MAX_POLL_NS (MILLISECOND_NS / 5)
+
 struct channel {
         struct store_call call;
         struct io_uring ring;
@@ -110,6 +114,24 @@ static int64_t reap(struct channel *channel, int64_t timeout_ns)
         return -ETIMEDOUT;
 }
 
+/* As reap(). Polls first where that is likely to pay. */
+static int64_t await(struct disk *disk, struct channel *channel, int64_t timeout_ns)
+{
+        bool is_alone = atomic_fetch_add(&disk->transfer_count, 1) == 0;
+        bool is_small = !channel->writes && channel->length <= MAX_POLLED_BYTES;
+        int64_t end_ns = clock_monotonic_ns() + MAX_POLL_NS;
+
+        while (is_alone && is_small && disk->is_quick && !io_uring_cq_ready(&channel->ring) &&
+               clock_monotonic_ns() < end_ns)
+                continue;
+
+        int64_t result = reap(channel, timeout_ns);
+        if (is_small)
+                disk->is_quick = clock_monotonic_ns() < end_ns;
+        disk->transfer_count--;
+        return result;
+}
+
 static int64_t run_on_thread(struct store_call *call)
 {
         struct channel *channel = CONTAINER_OF(call, struct channel, call);
@@ -190,7 +212,7 @@ static int64_t transfer(struct disk *disk, struct channel *channel, uint64_t id,
         if (result < 0)
                 return result;
         if (submit(disk, channel)) {
-                result = reap(channel, timeout_ns);
+                result = await(disk, channel, timeout_ns);
                 if (channel->in_ring)
                         disk_call(disk, &channel->call, 0);
                 else if (result == -EAGAIN || result == -EINTR || result == -ECANCELED)

@@ -1,5 +1,5 @@
 /* C1: below the limit on threads, one thread reads or is on its way to, whatever the others wait
- *     for.
+ *     for. During a streak the watchdog sees to that, within milliseconds.
  * C2: few threads read at once, since the kernel wakes its readers in turn and each holds a large
  *     slot. The others rest, the latest is woken first, and one that has rested long ends.
  * C3: no thread reads while a replay is unclaimed, so the slots never run out.
@@ -7,6 +7,7 @@
 #include "crew.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -17,6 +18,7 @@
 #include "base/pool.h"
 #include "blame.h"
 #include "fuse/connection.h"
+#include "streak.h"
 
 #define MAX_THREADS SLOTS_OF_A_SIZE
 #define MIN_READER_LIMIT 6
@@ -49,6 +51,8 @@ struct crew {
         unsigned thread_count;
         unsigned reader_count;
         unsigned coming_count; /* Started or woken, and not yet at work. */
+        unsigned running_count;
+        struct streak streak;
         unsigned replays[SLOT_COUNT];
         unsigned replay_count;
         bool is_stopping;
@@ -122,6 +126,20 @@ static void mask_stop_signal(int how)
         pthread_sigmask(how, &signals, NULL);
 }
 
+/* Returns whether a request came while it polled: neither before, nor too late. */
+static bool poll_for_request(int device_fd)
+{
+        int64_t deadline_ns = clock_monotonic_ns() + STREAK_POLL_NS;
+        struct pollfd device = {.fd = device_fd, .events = POLLIN};
+
+        if (poll(&device, 1, 0) != 0)
+                return false;
+        while (clock_monotonic_ns() < deadline_ns)
+                if (poll(&device, 1, 0) != 0)
+                        return true;
+        return false;
+}
+
 /* Returns the slot in which the request then lies, or -1 if none came. */
 static int receive(struct crew *crew, unsigned large, unsigned small)
 {
@@ -147,9 +165,11 @@ static int receive(struct crew *crew, unsigned large, unsigned small)
 /* This and the next two are entered and left with the lock, and drop it meanwhile. */
 static void run(struct crew *crew, unsigned slot)
 {
+        crew->running_count++;
         pthread_mutex_unlock(&crew->mutex);
         requests_run(&crew->requests, slot);
         pthread_mutex_lock(&crew->mutex);
+        crew->running_count--;
         slots_give(&crew->requests.slots, slot);
 }
 
@@ -157,11 +177,13 @@ static void read_and_run(struct crew *crew, struct member *self)
 {
         struct slots *slots = &crew->requests.slots;
         unsigned large = slots_take(slots, SLOT_LARGE), small = slots_take(slots, SLOT_SMALL);
+        bool polls = streak_is_on(&crew->streak), is_alone;
         int slot;
 
         LIST_INSERT_HEAD(&crew->reading, self, link);
         crew->reader_count++;
         pthread_mutex_unlock(&crew->mutex);
+        is_alone = !polls || poll_for_request(crew->requests.device_fd);
         slot = receive(crew, large, small);
         if (slot >= 0)
                 requests_admit(&crew->requests, (unsigned)slot, false);
@@ -176,10 +198,17 @@ static void read_and_run(struct crew *crew, struct member *self)
         /* A signal that is still on its way must not break a call of the operation. */
         if (crew->is_stopping)
                 mask_stop_signal(SIG_BLOCK);
-        if (slot >= 0) {
+        if (slot < 0)
+                return;
+
+        bool was_on = streak_is_on(&crew->streak);
+        streak_note(&crew->streak, slot_request(slots, (unsigned)slot),
+                    is_alone && crew->running_count == 0, clock_monotonic_ns());
+        if (!streak_is_on(&crew->streak))
                 reinforce(crew);
-                run(crew, (unsigned)slot);
-        }
+        else if (!was_on)
+                pthread_cond_broadcast(&crew->changed);
+        run(crew, (unsigned)slot);
 }
 
 /* Returns false if nobody needed the thread. */
@@ -215,7 +244,8 @@ static void *serve(void *argument)
         while (!crew->is_stopping) {
                 if (crew->replay_count > 0)
                         run(crew, crew->replays[--crew->replay_count]);
-                else if (crew->reader_count < crew->reader_limit)
+                else if (crew->reader_count <
+                         (streak_is_on(&crew->streak) ? 1 : crew->reader_limit))
                         read_and_run(crew, &self);
                 else if (!rest(crew, &self))
                         break;
@@ -245,10 +275,14 @@ static bool await_round(struct crew *crew)
         int64_t deadline_ns = clock_monotonic_ns() + WATCH_INTERVAL_NS;
         AUTO_LOCK(&crew->mutex);
 
-        while (!crew->is_stopping &&
-               clock_condition_wait(&crew->changed, &crew->mutex, deadline_ns))
-                continue;
-        reinforce(crew);
+        for (int64_t now_ns; !crew->is_stopping && (now_ns = clock_monotonic_ns()) < deadline_ns;) {
+                streak_check(&crew->streak, now_ns);
+                if (!streak_is_on(&crew->streak))
+                        reinforce(crew);
+                clock_condition_wait(&crew->changed, &crew->mutex,
+                                     streak_is_on(&crew->streak) ? now_ns + STREAK_CHECK_NS
+                                                                 : deadline_ns);
+        }
         return !crew->is_stopping;
 }
 

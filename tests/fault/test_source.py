@@ -82,6 +82,29 @@ def test_cached_files_stats_and_df_answer_while_the_source_hangs(source, mount, 
     mounted.wait_for_stats(source_state="ok")
 
 
+@pytest.mark.racing
+def test_a_hang_at_the_end_of_a_streak_of_small_reads_holds_up_nobody(source, mount):
+    source.populate({"warm": 4 * MIB, "other": KIB, "cold": MIB})
+    mounted = mount(source, "--revalidate", "never", "--no-passthrough")
+    mounted.warm("warm")
+    mounted.warm("other")
+
+    def read_pages():
+        warm, cold = (os.open(mounted / name, os.O_RDONLY) for name in ("warm", "cold"))
+        for fd in (warm, cold):
+            os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_RANDOM)
+        pages = [os.pread(warm, 4 * KIB, offset) for offset in range(0, 4 * MIB, 4 * KIB)]
+        os.pread(cold, 4 * KIB, 0)
+        assert_contents(b"".join(pages), "warm", 4 * MIB)
+
+    with source.control.hanging("read"):
+        reader = Child(read_pages)
+        source.control.wait_for_waiting(1, "read")
+        assert_contents(Child((mounted / "other").read_bytes).result(), "other", KIB)
+    reader.result()
+
+
 @pytest.mark.parametrize("call", ["lookup", "open", "readdir"])
 def test_a_process_that_waits_for_metadata_can_be_killed(source, mount, call):
     source.write("folder/file", KIB)
