@@ -237,6 +237,7 @@ const struct option_row settings_options[] = {
         {"scrub", "TIME|never", "How often to check all cached data (default: 1d)",
          VALUE(parse_scrub, print_scrub)},
         {"read-only", NULL, "Refuse all changes", FIXED_FLAG(read_only)},
+        {"no-exec", NULL, "Refuse to run programs from the mount", FIXED_FLAG(no_exec)},
         {"allow-other", NULL, "Let other users in (default for root)", FIXED_FLAG(allow_other)},
         {"no-passthrough", NULL, "Serve every read from the daemon", FIXED_FLAG(no_passthrough)},
         {"no-io-uring", NULL, "Use threads for the cache's I/O", FLAG(no_io_uring)},

@@ -116,7 +116,7 @@ static int connect_kernel(struct keeper *keeper, struct failure *failure)
                 .source = settings->source,
                 .mountpoint = settings->mountpoint,
                 .read_only = settings->read_only,
-                .no_exec = source_has_option(settings, "noexec"),
+                .no_exec = settings->no_exec || source_has_option(settings, "noexec"),
                 .allow_other = settings->allow_other,
                 .no_passthrough = settings->no_passthrough,
                 .always_lists_attributes = settings_stand_still(settings),

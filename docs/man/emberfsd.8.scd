@@ -124,6 +124,9 @@ Any other is refused, or left out with *mount -s*. *mount -f* only checks the
 options. The helper exits with 0, with 1 for a wrong option or configuration, 2
 for a system error, and 32 for a failed mount.
 
+For such a mount, *umount*(8) runs umount.fuse.emberfs, which returns once the
+cache is synced and unlocked.
+
 # SIGNALS
 
 Send these to the keeper, the process named emberfsd.

@@ -30,6 +30,7 @@ struct settings {
         struct address metrics;
         bool metrics_datasets;
         bool read_only;
+        bool no_exec;
         bool allow_other;
         bool no_passthrough;
         bool no_io_uring;
