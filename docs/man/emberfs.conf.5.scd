@@ -17,7 +17,8 @@ a daemon; the first mistake is named with its file and line.
 
 After _FILE_ come its drop-ins, _FILE_.d/\*.conf, in the byte order of their
 names; hidden files are skipped. The last value of a key wins, and the command
-line wins over all files.
+line wins over all files. An empty _FILE_, which is what a failed copy leaves, is
+refused; a drop-in may be empty.
 
 # SYNTAX
 

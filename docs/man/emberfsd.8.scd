@@ -103,16 +103,17 @@ would see the mount.
 
 mount.emberfs serves *mount -t emberfs*, *fstab*(5) and *autofs*(5). Each option
 above but *foreground* is written without its dashes, and a value that has a
-comma stands in double quotes. With *config=*_FILE_, a source of *none* is taken
-from the file.
+comma stands in double quotes. They win over the file of *config=*_FILE_, which
+also gives the source if that is *none*. A source that is already mounted there
+stays as it is.
 
 *ro*, *noexec*
 	As *read-only* and *no-exec*. *rw* and *exec* take back an earlier one, but
 	not what the file says.
 
 *defaults*, *auto*, *noauto*, *nofail*, *\_netdev*, *user*, *users*, *x-*..., *comment=*
-	Left to *mount*(8) and systemd. Give *\_netdev* if the source is on the
-	network.
+	Left to *mount*(8) and systemd; *x-systemd.automount* works. Give *\_netdev*
+	if the source is on the network.
 
 *suid*, *dev*, *nosuid*, *nodev*, *noatime*, *relatime* and the like
 	Have no effect.
