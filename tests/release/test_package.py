@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from harness import wait_until
 from release import job
 from release.root import CHECKOUT, HOME, Root
 
@@ -49,10 +50,11 @@ def built(base, url, tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
     with Root(base) as builder:
         checkout = builder.clone(url)
-        builder.apt("update")
-        builder.apt(f"{INSTALL} libslurm-dev")
         builder.run("cd emberfs && sudo tools/build-package")
-        shutil.copytree(checkout / "build-package", folder, dirs_exist_ok=True)
+        builder.apt(f"{INSTALL} libslurm-dev")
+        builder.run("sudo emberfs/tools/build-package 'with slurm'")
+        shutil.copytree(checkout / "build-package", folder / "without slurm")
+        shutil.copytree(builder / HOME / "with slurm", folder, dirs_exist_ok=True)
         builder.run("sudo chown -R root: emberfs")
         status = subprocess.check_output(["git", "-C", checkout, "status", "--short"], text=True)
     return Built(folder, status)
@@ -76,6 +78,11 @@ def runs_the_installed_daemon(node):
 
 def test_the_build_leaves_the_checkout_clean(built):
     assert built.git_status == ""
+
+
+def test_the_plugin_is_left_out_where_there_is_no_slurm(built):
+    names = {path.name.split("_")[0] for path in built.folder.glob("without slurm/*.*deb")}
+    assert names == {"emberfs", "emberfs-dbgsym"}
 
 
 def test_the_build_is_hardened_and_has_no_warning(built):
@@ -126,6 +133,8 @@ def test_a_job_outlives_a_reinstall_an_upgrade_and_a_purge(node):
     with job.reader(node):
         node.run("sudo dpkg --install emberfs.deb && sudo dpkg --install later.deb")
         assert job.stats(node)["worker_pid"] == worker
+        node.run(f"sudo bash -c 'kill -KILL {worker}' && ls /mnt/data/images >/dev/null")
+        wait_until(lambda: job.stats(node)["worker_restarts"] == 1, "a new worker")
         assert not runs_the_installed_daemon(node)
         node.run("sudo emberfs reload /mnt/data")
         assert runs_the_installed_daemon(node)
@@ -135,6 +144,17 @@ def test_a_job_outlives_a_reinstall_an_upgrade_and_a_purge(node):
     node.run("sudo dpkg --install emberfs.deb && sudo emberfs unmount /mnt/data")
     node.run(f"{MOUNT} && emberfs status /mnt/data/images --require 100")
     assert "bypass" in node.run("sudo emberfs policy list /mnt/data")
+
+
+def test_needrestart_is_told_to_leave_a_mount_alone(node):
+    node.apt(f"{INSTALL} needrestart")
+    verdicts = """
+        our %nrconf = (verbosity => 0);
+        eval do { local (@ARGV, $/) = "/etc/needrestart/needrestart.conf"; <> };
+        my $rules = $nrconf{override_rc};
+        print map { $rules->{$_} } grep { q(emberfs@data.service) =~ $_ } keys %$rules;
+    """
+    assert node.run(f"perl -e '{verdicts}'") == "0"
 
 
 def test_the_container_image_has_every_library(root, built):
