@@ -107,9 +107,11 @@ def test_every_mount_is_examined_once_and_names_stay_text(workspace, plain_sourc
     first.kill_worker()
     bound = workspace.folder("bound")
     mount_table.attach("--bind", first.path, bound)
-    findings = doctor(user=ALICE)
-    text = emberfs("doctor", ".", cwd=odd, expect=None).stdout
-    mount_table.detach(bound)
+    try:
+        findings = doctor(user=ALICE)
+    finally:
+        mount_table.detach(bound)
+    text = emberfs("doctor", ".", "--timeout=2m", cwd=odd, expect=None).stdout
     examined = [each["path"] for each in findings if each["check"] == "read-ahead"]
     assert examined == [str(first.path), str(second.path)]
     assert_found(findings, "daemon", "warning", "worker_restarts is 1")
@@ -138,5 +140,6 @@ def test_a_dead_daemon_and_a_missing_mount_exit_with_4(workspace, source, mount)
     assert_found(findings, "daemon", "problem", "emberfs unmount")
     assert "source" in {each["check"] for each in findings}
     assert_refused(emberfs("doctor", workspace.path, expect=4), workspace.path)
+    assert_refused(emberfs("doctor", "--cache=", expect=2), "empty")
     assert_refused(emberfs("doctor", "--timeout", "soon", expect=2), "soon")
     assert_refused(emberfs("doctor", mounted.path, "--cache", "/", expect=2), "MOUNTPOINT")

@@ -73,7 +73,8 @@ int probe_finish(struct probe probe, int64_t deadline_ns, json_t **answer, struc
         error = text ? read_to_end(fd, deadline_ns, text) : -ENOMEM;
         if (error < 0) {
                 kill(probe.child, SIGKILL);
-                return failure_set(failure, error, "no answer: %s", error_text(error));
+                return failure_set(failure, error, "no answer %s",
+                                   error == -ETIMEDOUT ? "in time" : "could be read");
         }
         waitpid(probe.child, NULL, 0);
         *answer = json_loads(text, JSON_DECODE_ANY, NULL);
