@@ -168,7 +168,8 @@ static void unmount_own(const struct keeper *keeper)
             (keeper->device != 0 && device_at(mountpoint) != keeper->device) ||
             !connection_is_open(keeper->contract->device_fd))
                 return;
-        if (connection_unmount(mountpoint, &failure) < 0)
+        /* An automounter that is stopped with us may be quicker. */
+        if (connection_unmount(mountpoint, &failure) < 0 && device_at(mountpoint) != 0)
                 log_error("%s", failure.text);
 }
 
