@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from harness import ALICE, MIB, assert_contents, assert_refused, mount_table
+from harness import ALICE, MIB, NOBODY, assert_contents, assert_refused, mount_table
 from harness.product import emberfs
 
 LOGS, MODELS, ADDED = "fname={*.log} bypass", "path={/models/**} pin", "uid={5} pin"
@@ -54,6 +54,15 @@ def test_a_file_alone_mounts_on_the_disks_that_are_there(workspace, plain_source
     file.write_text("rubbish")
     emberfs("unmount", "--config", file)
     assert not mount_table.find(path)
+
+
+def test_another_users_mount_of_the_file_is_not_taken_for_ours(plain_source, mount, file):
+    configure(file, "revalidate = 5s")
+    theirs = mount(plain_source, "--config", file, user=NOBODY)
+    assert_refused(emberfs("unmount", "--config", file, expect=4), "no mountpoint")
+    ours = mount(plain_source, "--config", file)
+    assert str(ours.path) in emberfs("reload", "--config", file).stdout
+    assert str(theirs.path) in theirs.cli("reload", "--config", file).stdout
 
 
 def test_config_prints_what_reads_back_the_same(file):

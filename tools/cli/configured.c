@@ -39,14 +39,16 @@ static bool was_made_with(const struct mount_table *table, const struct mount_en
 {
         char text[COMMAND_LINE_BYTES], other[PATH_BYTES];
         struct ucred keeper;
-        AUTO_CLOSE int fd = call_connect(mount, &keeper);
+        /* Any user can mount with this file, and must not get in the way of its owner's mount. */
+        AUTO_CLOSE int fd =
+                mount_entry_owner(mount) == geteuid() ? call_connect(mount, &keeper) : -1;
         const char *file = fd < 0 ? NULL : find_file(keeper.pid, text);
 
         return file && file[0] == '/' && location_resolve(table, file, other) == 0 &&
                strcmp(other, resolved) == 0;
 }
 
-/* For a keeper that has died, or that was given a relative name. */
+/* For a keeper that has died, is another user's, or was given a relative name. */
 static enum exit_code find_by_contents(const struct mount_table *table, const char *file,
                                        struct location *location)
 {
