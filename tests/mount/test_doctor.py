@@ -49,7 +49,9 @@ def test_without_a_mount_the_machine_is_examined():
 
 
 def test_an_old_kernel_and_missing_capabilities_are_problems():
-    assert_found(doctor_under("setarch", "--uname-2.6"), "kernel", "problem", "4.20")
+    # setarch would otherwise turn on again the randomisation that a sanitizer may not bear.
+    findings = doctor_under("setarch", "--uname-2.6", "--addr-no-randomize")
+    assert_found(findings, "kernel", "problem", "4.20")
     for name in ("sys_admin", "setuid"):
         findings = doctor_under("setpriv", f"--bounding-set=-{name}", f"--inh-caps=-{name}")
         assert_found(findings, "privileges", "problem", f"CAP_{name.upper()}")

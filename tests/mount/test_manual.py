@@ -35,7 +35,7 @@ def bold_options(text):
 def complete(*words, command=None, **options):
     """The words offered for the last one, and <default> or <dirnames> for readline's own."""
     script = manual.CHECKOUT / "tools/completion/emberfs.bash"
-    arguments = ["bash", "-uc", COMPLETE, "bash", script, command or program(), *words]
+    arguments = ["bash", "--norc", "-uc", COMPLETE, "bash", script, command or program(), *words]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True, **options)
     assert not done.stderr
     return set(done.stdout.split())

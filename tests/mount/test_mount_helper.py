@@ -20,7 +20,10 @@ def _helpers(workspace):
     if sbin == Path("/bin").resolve():
         pytest.skip("/sbin is /bin here, and cannot be covered")
     for helper in (program().parent / "mount").glob("*mount.*emberfs"):
-        (folder / helper.name).symlink_to(helper)
+        # mount is setuid, which turns on again the randomisation that a sanitizer may not bear.
+        script = f'#!/bin/sh\nexec /usr/bin/setarch --addr-no-randomize {helper} "$@"\n'
+        (folder / helper.name).write_text(script)
+        (folder / helper.name).chmod(0o755)
     mount_table.attach("--bind", folder, sbin)
     yield
     mount_table.detach(sbin)
