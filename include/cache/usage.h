@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/usage_kind.h"
 #include "cache/caller.h"
 #include "cache/counters.h"
 
@@ -18,13 +19,6 @@ struct usage; /* cache->usage */
 
 #define USAGE_MEMORY_BYTES ((size_t)16 << 20)
 
-enum usage_kind {
-        USAGE_DATASET, /* named by its path from the mount's root */
-        USAGE_UID,     /* named by its number */
-        USAGE_JOB,
-        USAGE_KIND_COUNT,
-};
-
 struct usage_row {
         char name[USAGE_NAME_BYTES];
         uint64_t counters[USAGE_COUNTERS];
@@ -35,12 +29,6 @@ struct usage_row {
 struct usage_account {
         uint64_t keys[USAGE_KIND_COUNT];
 };
-
-/* "dataset", "uid" or "job". */
-static inline const char *usage_kind_name(enum usage_kind kind)
-{
-        return kind == USAGE_DATASET ? "dataset" : kind == USAGE_UID ? "uid" : "job";
-}
 
 /* Gives the rows, the most bytes first, in an array that the caller frees; returns their number.
  * Names are unique, and may hold any bytes. A viewer that is neither root nor the mount's owner

@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/json_name.h"
 #include "base/units.h"
-#include "cache/usage.h"
+#include "base/usage_kind.h"
 #include "call.h"
 #include "output.h"
 
