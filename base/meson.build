@@ -1,10 +1,7 @@
-base_sources = files('address.c', 'clock.c', 'descriptors.c', 'failure.c', 'log.c', 'path.c', 'pool.c',
-                     'table.c')
-
-base_sources += files('json_name.c', 'mount_table.c', 'options.c', 'path_walk.c', 'protocol.c',
-                      'settings.c', 'units.c')
-base_sources += files('config.c', 'config_disks.c', 'config_text.c')
-base_sources += files('cache_home.c')
+base_sources = files('address.c', 'cache_home.c', 'clock.c', 'config.c', 'config_disks.c',
+                     'config_text.c', 'descriptors.c', 'failure.c', 'json_name.c', 'log.c',
+                     'mount_table.c', 'options.c', 'path.c', 'path_walk.c', 'pool.c', 'protocol.c',
+                     'settings.c', 'table.c', 'units.c')
 
 base_needs = [threads, xxhash, inih, jansson]
 base = declare_dependency(
