@@ -36,7 +36,7 @@ struct names {
         pthread_cond_t drained;
         size_t queued_bytes;
         bool stalled;
-        atomic_bool empty;
+        atomic_bool empty; /* Only if there is no row, and none on its way. */
         atomic_uint discards;
 };
 
@@ -144,11 +144,6 @@ void names_destroy(struct names *names)
         pthread_cond_destroy(&names->drained);
         pthread_mutex_destroy(&names->lock);
         free(names);
-}
-
-bool names_empty(struct names *names)
-{
-        return names->empty;
 }
 
 struct row_reader {

@@ -110,14 +110,8 @@ static int fill_missing(struct preload *preload)
 }
 
 int copy_fill(struct copy *copy, struct source_file *file,
+              bool (*pace)(void *context, uint64_t bytes),
               bool (*progress)(void *context, uint64_t bytes), void *context)
-{
-        return copy_fill_paced(copy, file, NULL, progress, context);
-}
-
-int copy_fill_paced(struct copy *copy, struct source_file *file,
-                    bool (*pace)(void *context, uint64_t bytes),
-                    bool (*progress)(void *context, uint64_t bytes), void *context)
 {
         struct preload preload = {
                 .copy = copy, .file = file, .pace = pace, .progress = progress, .context = context};

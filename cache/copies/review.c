@@ -161,14 +161,3 @@ int copies_reclassify(struct copies *copies, const char *tree,
                 *evicted_bytes += walk.evicted_bytes;
         return walk.verdict ? walk.verdict : error;
 }
-
-static int choose_eviction(void *context, struct copy_review *review)
-{
-        review->evict = true;
-        return 0;
-}
-
-int copies_evict(struct copies *copies, const char *tree, uint64_t *evicted_bytes)
-{
-        return copies_reclassify(copies, tree, choose_eviction, NULL, evicted_bytes);
-}

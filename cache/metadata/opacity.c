@@ -20,7 +20,7 @@ void opacity_clear(struct opacity *opacity)
         pthread_mutex_destroy(&opacity->lock);
 }
 
-bool opacity_of_mount(const struct mount_entry *mount)
+static bool opacity_of_mount(const struct mount_entry *mount)
 {
         static const char *const types[] = {"afs", "cifs", "smb3"};
 

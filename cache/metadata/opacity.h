@@ -18,4 +18,3 @@ void opacity_init(struct opacity *opacity, const char *root);
 void opacity_clear(struct opacity *opacity);
 /* True also if it cannot tell. Makes no call on the source. */
 bool opacity_covers(struct opacity *opacity, const char *path);
-bool opacity_of_mount(const struct mount_entry *mount);

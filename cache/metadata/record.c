@@ -69,7 +69,7 @@ void record_status(const struct record *record, struct stat *status)
         };
 }
 
-int64_t record_ctime_ns(const struct record *record)
+static int64_t record_ctime_ns(const struct record *record)
 {
         return clock_timespec_ns(time_of(&record->head, 2));
 }

@@ -88,7 +88,6 @@ static inline bool record_is_absence(const struct record *record)
 }
 
 void record_status(const struct record *record, struct stat *status);
-int64_t record_ctime_ns(const struct record *record);
 /* Whether both describe one state of one file. An absence is compared as its folder. */
 bool record_same_state(const struct record *a, const struct record *b);
 bool record_matches(const struct record *record, const struct stat *status);

@@ -138,9 +138,8 @@ static int fetch(struct load *load)
                 return visit_treatment(visit).bypass ? -EMEDIUMTYPE : -ESTALE;
         if (!load->file->is_kept && !load->file->is_alias)
                 load->file->is_kept = copy_keep(copy);
-        return copy_fill_paced(copy, file,
-                               load->plan->request->preload.rate_bytes ? await_turn : NULL,
-                               note_progress, load);
+        return copy_fill(copy, file, load->plan->request->preload.rate_bytes ? await_turn : NULL,
+                         note_progress, load);
 }
 
 static int load_file(struct load *load)

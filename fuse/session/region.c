@@ -81,12 +81,6 @@ int region_map(int fd, struct region **region, struct failure *failure)
         return 0;
 }
 
-void region_unmap(struct region *region)
-{
-        if (region)
-                munmap(region, region_bytes());
-}
-
 void *region_part(struct region *region, enum region_part part, size_t *size_bytes)
 {
         if (size_bytes)

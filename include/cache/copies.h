@@ -86,13 +86,11 @@ int copies_read(struct copies *copies, const struct copy_read *read);
 
 /* Fetches what is missing, in parallel, and returns once it is on the disk. progress() may be
  * NULL; it is told each extent's bytes, and false from it gives -ECANCELED. Gives -ENOSPC if the
- * copy cannot be kept whole, and -ESTALE if the file changed. */
+ * copy cannot be kept whole, and -ESTALE if the file changed. pace() may be NULL; it is called
+ * before each fetch, may wait, and cancels likewise. */
 int copy_fill(struct copy *copy, struct source_file *file,
+              bool (*pace)(void *context, uint64_t bytes),
               bool (*progress)(void *context, uint64_t bytes), void *context);
-/* The same. pace() may be NULL; it is called before each fetch, may wait, and cancels likewise. */
-int copy_fill_paced(struct copy *copy, struct source_file *file,
-                    bool (*pace)(void *context, uint64_t bytes),
-                    bool (*progress)(void *context, uint64_t bytes), void *context);
 
 /* Checks all that is stored against its checksums, lent or not. progress() is as for copy_fill().
  * Gives -EBADMSG for a damaged copy, which has then been reported and dropped. */
@@ -157,8 +155,6 @@ struct copy_review {
 int copies_reclassify(struct copies *copies, const char *tree,
                       int (*review)(void *context, struct copy_review *review), void *context,
                       uint64_t *evicted_bytes);
-/* Drops all that is not pinned at or under the path. Checks no permission. */
-int copies_evict(struct copies *copies, const char *tree, uint64_t *evicted_bytes);
 /* A folder was renamed, or with exchange, swapped with another name. Waits for no disk. */
 void copies_rename_tree(struct copies *copies, const char *from, const char *to, bool exchange);
 /* The most that can be pinned in all, what is pinned already included. Never blocks on I/O. */

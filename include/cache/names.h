@@ -41,8 +41,6 @@ struct names *names_create(struct catalog *catalog);
 /* Takes NULL. */
 void names_destroy(struct names *names);
 
-/* True only if there is no row, and none on its way. Never blocks. */
-bool names_empty(struct names *names);
 /* Calls found() if the row is committed. A row that it refuses with -EUCLEAN is damage. */
 int names_read(struct names *names, const char *path, enum name_part part,
                int (*found)(void *context, const struct name_row *row), void *context);

@@ -34,6 +34,5 @@ enum region_part {
 /* Returns the close-on-exec descriptor of a new region. */
 int region_create(void);
 int region_map(int fd, struct region **region, struct failure *failure);
-void region_unmap(struct region *region);
 /* size_bytes may be NULL. */
 void *region_part(struct region *region, enum region_part part, size_t *size_bytes);

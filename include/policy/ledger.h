@@ -64,8 +64,5 @@ int ledger_load_pins(struct ledger *ledger,
 int ledger_change_pins(struct ledger *ledger, struct ledger_pin *pins, size_t pin_count,
                        const uint64_t *removed_ids, size_t removed_count, struct failure *failure);
 
-/* These two never wait. */
-/* How many damaged copies lie aside in the cache folders: `policy_damaged` in stats. */
+/* How many damaged copies lie aside: `policy_damaged` in stats. Never waits. */
 unsigned ledger_damaged_count(const struct ledger *ledger);
-/* What its files take on all disks together. */
-uint64_t ledger_used_bytes(const struct ledger *ledger);

@@ -14,7 +14,6 @@
 
 struct ledger {
         atomic_uint damaged_count;
-        _Atomic uint64_t used_bytes;
 
         pthread_mutex_t mutex; /* for all below */
         struct replica replicas[SETTINGS_MAX_DISKS];
@@ -44,7 +43,6 @@ static struct replica *find_newest(struct ledger *ledger)
 static void spread(struct ledger *ledger)
 {
         const struct replica *newest = find_newest(ledger);
-        uint64_t used_bytes = 0;
 
         for (unsigned i = 0; i < ledger->count; i++) {
                 struct replica *replica = &ledger->replicas[i];
@@ -57,9 +55,7 @@ static void spread(struct ledger *ledger)
                         log_warning("cannot copy the rules and pins to %s: %s; they are safe in "
                                     "%s, so keep that --cache folder",
                                     replica->folder, error_text(result), newest->folder);
-                used_bytes += replica_used_bytes(replica);
         }
-        ledger->used_bytes = used_bytes;
 }
 
 static void report_trouble(struct ledger *ledger, struct replica *replica)
@@ -258,9 +254,4 @@ int ledger_change_pins(struct ledger *ledger, struct ledger_pin *pins, size_t pi
 unsigned ledger_damaged_count(const struct ledger *ledger)
 {
         return ledger->damaged_count;
-}
-
-uint64_t ledger_used_bytes(const struct ledger *ledger)
-{
-        return ledger->used_bytes;
 }

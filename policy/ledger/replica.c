@@ -165,15 +165,3 @@ unsigned replica_count_aside(const struct replica *replica)
                 count += is_aside(replica, number);
         return count;
 }
-
-static uint64_t allocated_bytes(const struct replica *replica, const char *name)
-{
-        struct stat status;
-
-        return fstatat(replica->folder_fd, name, &status, 0) < 0 ? 0 : status.st_blocks * S_BLKSIZE;
-}
-
-uint64_t replica_used_bytes(const struct replica *replica)
-{
-        return allocated_bytes(replica, LEDGER_NAME) + allocated_bytes(replica, WAL_NAME);
-}

@@ -37,7 +37,6 @@ bool replica_is_lost(const struct replica *replica);
 int replica_restore(struct replica *replica);
 int replica_set_aside(const struct replica *replica);
 unsigned replica_count_aside(const struct replica *replica);
-uint64_t replica_used_bytes(const struct replica *replica);
 
 /* Runs write() and records the state, in one synced transaction. Makes the file if need be. */
 int replica_change(struct replica *replica, const struct ledger_state *state,

@@ -27,14 +27,14 @@ START_TEST(a_file_larger_than_the_cache_stays_within_it_and_spares_a_lent_copy)
         sample_create(&large, 2 * LIMIT_BYTES, 2 * LIMIT_BYTES);
         sample_open(&lent);
         sample_open(&large);
-        ck_assert_int_eq(copy_fill(lent.copy, lent.file, NULL, NULL), 0);
+        ck_assert_int_eq(copy_fill(lent.copy, lent.file, NULL, NULL, NULL), 0);
         ck_assert(sample_lend(&lent));
 
         sample_read_all(&large);
         copies_flush(cache.copies);
         ck_assert_uint_le(rig_allocated_bytes(), LIMIT_BYTES);
         ck_assert_int_eq(copy_presence(lent.copy), COPY_WHOLE);
-        ck_assert_int_eq(copy_fill(large.copy, large.file, NULL, NULL), -ENOSPC);
+        ck_assert_int_eq(copy_fill(large.copy, large.file, NULL, NULL, NULL), -ENOSPC);
         AWAIT(accounts_match_the_disk());
 
         /* Once returned it may go, but a reader that lingers keeps every byte. */
@@ -63,12 +63,12 @@ START_TEST(a_refused_preload_succeeds_as_soon_as_the_loan_in_its_way_has_ended)
         sample_create(&wanted, MIB, MIB);
         sample_open(&lent);
         sample_open(&wanted);
-        ck_assert_int_eq(copy_fill(lent.copy, lent.file, NULL, NULL), 0);
+        ck_assert_int_eq(copy_fill(lent.copy, lent.file, NULL, NULL, NULL), 0);
         ck_assert(sample_lend(&lent));
-        ck_assert_int_eq(copy_fill(wanted.copy, wanted.file, NULL, NULL), -ENOSPC);
+        ck_assert_int_eq(copy_fill(wanted.copy, wanted.file, NULL, NULL, NULL), -ENOSPC);
 
         copy_return(lent.copy);
-        ck_assert_int_eq(copy_fill(wanted.copy, wanted.file, NULL, NULL), 0);
+        ck_assert_int_eq(copy_fill(wanted.copy, wanted.file, NULL, NULL, NULL), 0);
         sample_close(&lent);
         sample_close(&wanted);
         rig_close();

@@ -138,7 +138,7 @@ START_TEST(a_damaged_copy_is_not_lent_and_is_fetched_again)
 
         start(&sample, 2 * MIB, 2 * MIB);
         for (uint64_t round = 1; round <= 2; round++) {
-                ck_assert_int_eq(copy_fill(sample.copy, sample.file, NULL, NULL), 0);
+                ck_assert_int_eq(copy_fill(sample.copy, sample.file, NULL, NULL, NULL), 0);
                 AUTO_CLOSE int fd = sample_open_cache_file(&sample);
                 ck_assert_int_ge(round == 1 ? pwrite(fd, "rot", 3, 5000) : ftruncate(fd, 5000), 0);
                 ck_assert_int_eq(futimens(fd, long_ago), 0);
