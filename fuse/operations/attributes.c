@@ -114,6 +114,8 @@ static int stat_opened(struct call *call, struct handle *handle)
 
         AUTO_SOURCE_FILE struct source_file *file = origin_peek(call->filesystem, handle);
         int r = stat_by_name(call, file != NULL, &attributes);
+        if (r == -EACCES && !file)
+                file = origin_past_closed_folder(call, handle);
         bool by_descriptor = r < 0 && file;
         if (by_descriptor) {
                 attributes.valid_ns = SECOND_NS;

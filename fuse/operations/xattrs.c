@@ -36,11 +36,12 @@ static ssize_t ask(struct call *call, const struct query *query)
 
         call->handle = origin_pick_handle(call->filesystem, call->node);
         ssize_t r = ask_by_name(call, query);
-        if (!call->handle ||
-            (r != -ENOENT && r != -ESTALE && (r != -EACCES || !origin_is_callers(call))))
+        if (!call->handle || (r != -ENOENT && r != -ESTALE && r != -EACCES))
                 return r;
 
-        AUTO_SOURCE_FILE struct source_file *file = origin_peek(call->filesystem, call->handle);
+        AUTO_SOURCE_FILE struct source_file *file =
+                r == -EACCES ? origin_past_closed_folder(call, call->handle)
+                             : origin_peek(call->filesystem, call->handle);
         if (!file)
                 return r;
         struct source_target target = {.file = file};

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import ALICE, BOB, as_user, assert_contents, contents, wait_until
+from harness import ALICE, BOB, Child, as_user, assert_contents, contents, wait_until
 
 SIZE = 5003
 
@@ -128,6 +128,35 @@ def test_a_held_name_and_anothers_descriptor_open_no_closed_folder(source, serve
         assert is_refused(os.truncate, mounted / "home/file", 0)
         assert is_refused(os.setxattr, mounted / "home/file", "user.note", b"his")
     assert backing.stat().st_size == SIZE
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda fd: os.getxattr(fd, "user.note") == b"hers",
+        lambda fd: os.listxattr(fd) == ["user.note"],
+        lambda fd: wait_until(lambda: os.fstat(fd).st_mode & 0o777 == 0o646, "the new mode"),
+    ],
+    ids=["getxattr", "listxattr", "stat"],
+)
+def test_a_warm_files_descriptor_outlives_the_closing_of_its_folder(source, serve, ask):
+    backing = source.write("home/file", SIZE, mode=0o644)
+    os.setxattr(backing, "user.note", b"hers")
+    give_folder(source, "home", 0o755)
+    mounted = serve(source)
+    mounted.warm("home/file")
+
+    def hold_and_ask():
+        os.seteuid(BOB.uid)
+        fd = os.open(mounted / "home/file", os.O_RDONLY)
+        os.seteuid(0)
+        backing.chmod(0o646)
+        (mounted / "home").chmod(0o700)
+        mounted.cli("refresh", mounted / "home")
+        os.seteuid(BOB.uid)
+        return ask(fd)
+
+    assert Child(hold_and_ask).result()
 
 
 def test_a_folder_swapped_for_a_symlink_leads_the_daemon_nowhere(workspace, source, serve):
