@@ -4,7 +4,8 @@
 
 #include "base/macros.h"
 
-#define ARENA_COUNT 4 /* glibc's default is eight for each core. */
+/* glibc's default is eight for each core. Caches wander between arenas, and each keeps its peak. */
+#define ARENA_COUNT 2
 /* Left alone, glibc raises both to match the largest block ever freed, and malloc_trim() spares the
  * top of a thread's arena. A start with a million files would leave 50 MiB there for good. */
 #define MMAP_THRESHOLD_BYTES (2 * MIB)

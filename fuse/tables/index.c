@@ -56,7 +56,7 @@ static void grow(struct index *index)
 
 void index_insert(struct index *index, uint32_t member)
 {
-        if (++index->count > index->bucket_count)
+        if (++index->count > index->bucket_count + index->bucket_count / 2)
                 grow(index);
         chain(index, member);
 }
