@@ -127,13 +127,19 @@ struct eviction_group *eviction_next_group(struct eviction *eviction, struct evi
         return next < eviction->lanes.count ? eviction->lanes.at[next]->group : NULL;
 }
 
-struct eviction *eviction_create(unsigned disk_count)
+void *eviction_owner(const struct eviction_group *group)
+{
+        return group->eviction->owner;
+}
+
+struct eviction *eviction_create(unsigned disk_count, void *owner)
 {
         struct eviction *eviction =
                 calloc(1, sizeof(*eviction) + disk_count * sizeof(struct lanes));
 
         if (!eviction)
                 return NULL;
+        eviction->owner = owner;
         eviction->disk_count = disk_count;
         if (!obtain_rule(eviction, 0)) {
                 eviction_destroy(eviction);

@@ -71,6 +71,7 @@ struct trend {
 };
 
 struct eviction {
+        void *owner;
         unsigned disk_count;
         uint64_t item_count;
         uint64_t pinned_bytes;

@@ -46,7 +46,7 @@ static uint64_t window_extents(const struct copy *copy, _Atomic uint64_t *words)
 
         if (!running && !loading)
                 return 0;
-        store_disk_usage(copy->copies->store, copy->disk, &usage);
+        store_disk_usage(copies_of(copy)->store, copy->disk, &usage);
 
         /* In a small cache, a wide window would evict itself before it is read. */
         uint64_t widest = MIN(MAX_WINDOW_EXTENTS, usage.limit_bytes / 4 / EXTENT_BYTES);
@@ -82,7 +82,7 @@ void ahead_advance(const struct copy_read *read, size_t length)
                 /* An overtaking piece may have counted this very read already. */
                 bool is_unread = index * EXTENT_BYTES >= words[WORD_FRONTIER];
                 uint64_t since_ms =
-                        is_unread ? eviction_foresee_miss(copy->copies->order,
+                        is_unread ? eviction_foresee_miss(copies_of(copy)->order,
                                                           extent_key(copy, index), order_now_ms())
                                   : 0;
 

@@ -43,7 +43,7 @@ int copies_create(const struct settings *settings, struct store *store, struct c
         copies->writers = pool_create("cache-write", WRITE_THREADS_A_DISK * copies->shelf_count);
         copies->verifiers = pool_create("verify", VERIFY_THREADS);
         copies->drafters = pool_create("draft", DRAFT_THREADS);
-        copies->order = eviction_create(copies->shelf_count);
+        copies->order = eviction_create(copies->shelf_count, copies);
         if (!copies->order || !copies->fetchers || !copies->writers || !copies->verifiers ||
             !copies->drafters) {
                 copies_destroy(copies);
@@ -189,6 +189,7 @@ void copies_destroy(struct copies *copies)
         free(copies->tallies);
         eviction_destroy(copies->order);
         table_clear(&copies->by_inode);
+        table_clear(&copies->names_by_copy);
         table_clear(&copies->fills);
         table_clear(&copies->sums);
         pthread_cond_destroy(&copies->changed);

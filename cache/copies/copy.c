@@ -13,7 +13,6 @@ struct copy *copy_create(struct copies *copies, const struct version *version)
 
         if (!copy)
                 return NULL;
-        copy->copies = copies;
         copy->version = *version;
         copy->group = eviction_default_group(copies->order);
         copy->references = 1;
@@ -34,7 +33,7 @@ void copy_release(struct copy *copy)
         if (copy->id)
                 return;
         if (!copy->retired)
-                table_remove(&copy->copies->by_inode, &copy->entry);
+                table_remove(&copies_of(copy)->by_inode, &copy->entry);
         free(copy);
 }
 
@@ -42,7 +41,7 @@ struct copy *copy_ref(struct copy *copy)
 {
         if (!copy)
                 return NULL;
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
         return copy_hold(copy);
 }
 
@@ -50,7 +49,7 @@ void copy_unref(struct copy *copy)
 {
         if (!copy)
                 return;
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
         copy_release(copy);
 }
 
@@ -81,7 +80,7 @@ uint64_t copy_cached_bytes(struct copy *copy)
 {
         if (!copy)
                 return 0;
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
         uint32_t count = copy->stored_count + copy->fetched_count;
         uint32_t last = copy_extent_count(copy) - 1;
 
@@ -104,7 +103,7 @@ enum copy_presence copy_presence(struct copy *copy)
 
 void extent_set_state(struct copy *copy, uint32_t index, enum extent_state state)
 {
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
         struct extent *extent = &copy->extents[index];
         bool was_stored = extent_is_stored(copy, index);
 
@@ -130,7 +129,7 @@ void extent_set_state(struct copy *copy, uint32_t index, enum extent_state state
 static void take_out_of_index(struct copy *copy)
 {
         if (!copy->retired)
-                table_remove(&copy->copies->by_inode, &copy->entry);
+                table_remove(&copies_of(copy)->by_inode, &copy->entry);
         copy->retired = true;
 }
 
@@ -163,11 +162,11 @@ bool copy_report_damage(struct copy *copy, uint64_t id, const char *symptom)
 
         struct disk_usage usage;
 
-        store_disk_usage(copy->copies->store, copy->disk, &usage);
-        counter_add(copy->copies->counters, COUNTER_DAMAGED_FILES, 1);
+        store_disk_usage(copies_of(copy)->store, copy->disk, &usage);
+        counter_add(copies_of(copy)->counters, COUNTER_DAMAGED_FILES, 1);
         log_warning("the copy of %s (inode %" PRIu64 ") in %s is damaged: %s; it will be fetched "
                     "again",
-                    copy->name ? copy->name->path : "a file", copy->version.inode, usage.path,
+                    name_of(copy) ? name_of(copy) : "a file", copy->version.inode, usage.path,
                     symptom);
         copy_doom(copy);
         return true;
@@ -177,12 +176,12 @@ void copy_occupy(struct copy *copy)
 {
         /* Bounded, since the holder only makes calls that have a deadline. */
         while (copy->busy)
-                pthread_cond_wait(&copy->copies->changed, &copy->copies->mutex);
+                pthread_cond_wait(&copies_of(copy)->changed, &copies_of(copy)->mutex);
         copy->busy = true;
 }
 
 void copy_vacate(struct copy *copy)
 {
         copy->busy = false;
-        pthread_cond_broadcast(&copy->copies->changed);
+        pthread_cond_broadcast(&copies_of(copy)->changed);
 }

@@ -58,7 +58,7 @@ struct draft *draft_begin(struct copies *copies, const struct treatment *treatme
 /* Makes room for one more extent, and the file if there is none. Waits. */
 static int grow(struct copy *stand_in)
 {
-        struct copies *copies = stand_in->copies;
+        struct copies *copies = copies_of(stand_in);
         struct disk_usage usage;
 
         if (room_place(stand_in) < 0)
@@ -100,7 +100,7 @@ static int extend_sums(struct draft *draft, size_t count)
 
 static int save(struct draft *draft, size_t length)
 {
-        struct copies *copies = draft->stand_in->copies;
+        struct copies *copies = copies_of(draft->stand_in);
         AUTO_FREE struct sums *sums = sums_create(length);
         int error = 0;
 
@@ -127,7 +127,7 @@ static int reload(struct draft *draft, const struct sums *saved)
 
         if (!found)
                 return -ENOMEM;
-        if (store_read(draft->stand_in->copies->store, copy_file(draft->stand_in),
+        if (store_read(copies_of(draft->stand_in)->store, copy_file(draft->stand_in),
                        saved->index * EXTENT_BYTES, EXTENT_BYTES, &data) != (ssize_t)EXTENT_BYTES)
                 return -EIO;
         memcpy(draft->buffer, data, EXTENT_BYTES);
@@ -173,7 +173,7 @@ static int apply(struct draft *draft, const struct patch *patch)
 static void run_patches(struct task *task)
 {
         struct draft *draft = CONTAINER_OF(task, struct draft, task);
-        struct copies *copies = draft->stand_in->copies;
+        struct copies *copies = copies_of(draft->stand_in);
         AUTO_LOCK(&copies->mutex);
 
         for (struct patch *patch; (patch = STAILQ_FIRST(&draft->patches));) {
@@ -193,7 +193,7 @@ static void run_patches(struct task *task)
 
 bool draft_write(struct draft *draft, const void *data, size_t length, uint64_t offset)
 {
-        struct copies *copies = draft->stand_in->copies;
+        struct copies *copies = copies_of(draft->stand_in);
         AUTO_FREE struct patch *patch = malloc(sizeof(*patch) + length);
         struct disk_usage usage;
 
@@ -229,7 +229,7 @@ static int complete(struct draft *draft)
         if (!error)
                 error = save(draft, draft->size_bytes - last * EXTENT_BYTES);
         return error ? error
-                     : store_truncate(draft->stand_in->copies->store, copy_file(draft->stand_in),
+                     : store_truncate(copies_of(draft->stand_in)->store, copy_file(draft->stand_in),
                                       draft->size_bytes);
 }
 
@@ -238,7 +238,7 @@ static void publish(struct draft *draft, const struct version *version, const ch
                     uint32_t seal)
 {
         struct copy *stand_in = draft->stand_in;
-        struct copies *copies = stand_in->copies;
+        struct copies *copies = copies_of(stand_in);
         struct copy *rival = index_find(copies, version->inode);
         struct copy *copy = copy_create(copies, version);
 
@@ -269,7 +269,7 @@ static void publish(struct draft *draft, const struct version *version, const ch
 void draft_end(struct draft *draft, const struct version *version, const char *path)
 {
         struct copy *stand_in = draft->stand_in;
-        struct copies *copies = stand_in->copies;
+        struct copies *copies = copies_of(stand_in);
         AUTO_LOCK(&copies->mutex);
 
         if (!version || !draft->size_bytes || version->size_bytes != draft->size_bytes)

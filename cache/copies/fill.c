@@ -24,7 +24,7 @@ static uint64_t cost_of(size_t length)
 
 struct fill *fill_find(struct copy *copy, uint32_t index)
 {
-        for (struct table_entry *entry = table_find(&copy->copies->fills, hash_of(copy, index));
+        for (struct table_entry *entry = table_find(&copies_of(copy)->fills, hash_of(copy, index));
              entry; entry = table_find_next(entry)) {
                 struct fill *fill = CONTAINER_OF(entry, struct fill, entry);
 
@@ -37,7 +37,7 @@ struct fill *fill_find(struct copy *copy, uint32_t index)
 int fill_begin(struct copy *copy, uint32_t index, enum fill_purpose purpose,
                uint64_t wanted_since_ms, struct fill **begun)
 {
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
         size_t length = extent_length(copy, index);
 
         if (copy->retired || copy->drifted)
@@ -84,7 +84,7 @@ void fill_release(struct fill *fill)
 {
         if (--fill->references > 0)
                 return;
-        buffer_return(fill->copy->copies, fill->data, fill->length);
+        buffer_return(copies_of(fill->copy), fill->data, fill->length);
         copy_release(fill->copy);
         pthread_cond_destroy(&fill->advanced);
         free(fill->sums);
@@ -94,7 +94,7 @@ void fill_release(struct fill *fill)
 void fill_end(struct fill *fill, int error)
 {
         struct copy *copy = fill->copy;
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
 
         if (fill->state == FILL_WRITING) {
                 copy->extents[fill->index].fetched = false;
@@ -135,13 +135,13 @@ static int hand_to_writer(struct fill *fill)
         struct copy *copy = fill->copy;
 
         fill->write_task.run = write_run;
-        int error = pool_submit(copy->copies->writers, &fill->write_task);
+        int error = pool_submit(copies_of(copy)->writers, &fill->write_task);
         if (error)
                 return error;
         fill->state = FILL_WRITING;
         copy->extents[fill->index].fetched = true;
         copy->fetched_count++;
-        copy->copies->writing_count++;
+        copies_of(copy)->writing_count++;
         pthread_cond_broadcast(&fill->advanced);
         return 0;
 }
@@ -149,7 +149,7 @@ static int hand_to_writer(struct fill *fill)
 /* Waits. */
 static ssize_t read_data(struct fill *fill, struct source_file *file)
 {
-        struct copies *copies = fill->copy->copies;
+        struct copies *copies = copies_of(fill->copy);
 
         fill->state = FILL_FETCHING;
         copies_unlock(copies);
@@ -178,7 +178,7 @@ static int ask_version(struct copies *copies, struct source_file *file, struct v
 static void conclude(struct fill *fill, struct source_file *file, ssize_t count)
 {
         struct version version = {0};
-        int error = count < 0 ? (int)count : ask_version(fill->copy->copies, file, &version);
+        int error = count < 0 ? (int)count : ask_version(copies_of(fill->copy), file, &version);
 
         if (!error)
                 error = check_version(fill, (size_t)count, &version);
@@ -197,7 +197,7 @@ static void fetch(struct fill *fill, struct source_file *file)
 bool fill_read_unchecked(struct fill *fill, struct source_file *file)
 {
         if (fill->state != FILL_WANTED || !file ||
-            !distance_is_long(&fill->copy->copies->check_distance))
+            !distance_is_long(&copies_of(fill->copy)->check_distance))
                 return false;
 
         ssize_t count = read_data(fill, file);
@@ -215,7 +215,7 @@ void fill_check(struct fill *fill, struct source_file *file)
 static void run_fetch(struct task *task)
 {
         struct fill *fill = CONTAINER_OF(task, struct fill, fetch_task);
-        struct copies *copies = fill->copy->copies;
+        struct copies *copies = copies_of(fill->copy);
         AUTO_LOCK(&copies->mutex);
 
         if (fill->state == FILL_WANTED && (copies->stopping || fill->copy->retired))
@@ -255,13 +255,13 @@ void fill_start(struct fill *fill, struct source_file *file)
 {
         fill->fetch_task.run = run_fetch;
         fill->file = source_file_ref(file);
-        int error = pool_submit(fill->copy->copies->fetchers, &fill->fetch_task);
+        int error = pool_submit(copies_of(fill->copy)->fetchers, &fill->fetch_task);
         if (error) {
                 source_file_unref(file); /* Never the last. */
                 fill_end(fill, error);
         } else {
                 fill->references++;
-                LIST_INSERT_HEAD(&fill->copy->copies->holding_fills, fill, holding);
+                LIST_INSERT_HEAD(&copies_of(fill->copy)->holding_fills, fill, holding);
         }
 }
 
@@ -271,5 +271,5 @@ void fill_await(struct fill *fill, struct source_file *file, enum fill_state sta
         if (fill->state == FILL_WANTED && file)
                 fetch(fill, file);
         while (fill->state < state)
-                pthread_cond_wait(&fill->advanced, &fill->copy->copies->mutex);
+                pthread_cond_wait(&fill->advanced, &copies_of(fill->copy)->mutex);
 }

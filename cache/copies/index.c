@@ -53,7 +53,7 @@ struct copy *copies_attach(struct copies *copies, const struct copy_request *req
         if (!copy)
                 return NULL;
         copy->drifted = false;
-        if (!copy->name)
+        if (!name_of(copy))
                 name_set(copy, request->path);
         treat_on_open(copy, request);
         return copy;

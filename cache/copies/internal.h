@@ -63,20 +63,20 @@ struct extent {
         bool awaited : 1; /* Counted in its shelf's leaving_bytes. */
 };
 
+/* Only a copy that is referenced has one. */
 struct copy_name {
+        struct table_entry entry; /* By copy. */
         LIST_ENTRY(copy_name) link;
         struct copy *copy;
         char path[];
 };
 
-/* A million of these lie idle: with one extent it is 136 bytes. */
+/* A million of these lie idle: with one extent it is 120 bytes, which malloc() makes 128. */
 struct copy {
-        struct table_entry entry; /* By inode, unless retired. */
-        struct copies *copies;
-        struct version version;       /* Only ctime changes. */
-        uint64_t id;                  /* 0 while there is no file */
-        struct copy_name *name;       /* Only while referenced. */
-        struct eviction_group *group; /* Change it with order_regroup(). */
+        struct table_entry entry;             /* By inode, unless retired. */
+        struct version version;               /* Only ctime changes. */
+        uint64_t id;                          /* 0 while there is no file */
+        struct eviction_group *_Atomic group; /* Change it with order_regroup(). */
         uint32_t references;
         uint32_t loans;
         uint32_t stored_count;
@@ -227,6 +227,7 @@ struct copies {
                 started_ms; /* Stands for the last read of what was loaded, until it is recalled. */
         struct table by_inode;
         LIST_HEAD(, copy_name) names;
+        struct table names_by_copy;
         struct tally *tallies; /* Opens, for admit_after. */
         int64_t expiry_due_ns;
         uint64_t draft_bytes; /* In memory. */
@@ -262,9 +263,15 @@ static inline bool copies_wait(struct copies *copies, int64_t deadline_ns)
         return clock_condition_wait(&copies->changed, &copies->mutex, deadline_ns);
 }
 
+/* Needs no mutex. */
+static inline struct copies *copies_of(const struct copy *copy)
+{
+        return eviction_owner(copy->group);
+}
+
 static inline struct shelf *copy_shelf(const struct copy *copy)
 {
-        return &copy->copies->shelves[copy->disk];
+        return &copies_of(copy)->shelves[copy->disk];
 }
 
 static inline struct store_file copy_file(const struct copy *copy)
@@ -294,7 +301,7 @@ static inline size_t extent_length(const struct copy *copy, uint32_t index)
 
 static inline uint64_t extent_footprint(const struct copy *copy, uint32_t index)
 {
-        return store_footprint(copy->copies->store, copy->disk, extent_length(copy, index));
+        return store_footprint(copies_of(copy)->store, copy->disk, extent_length(copy, index));
 }
 
 static inline bool extent_is_stored(const struct copy *copy, uint32_t index)
@@ -340,6 +347,8 @@ void copy_vacate(struct copy *copy);
 /* Sets the state and keeps the counts. The eviction order is the caller's. */
 void extent_set_state(struct copy *copy, uint32_t index, enum extent_state state);
 
+/* NULL if only the catalog has it. */
+const char *name_of(const struct copy *copy);
 /* A NULL path changes nothing. */
 void name_set(struct copy *copy, const char *path);
 void name_clear(struct copy *copy);

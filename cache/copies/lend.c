@@ -30,7 +30,7 @@ bool copy_lend(struct copy *copy, int *lent_fd)
 
         if (!copy)
                 return false;
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
         struct store_file file = copy_file(copy);
         uint32_t seal = copy->seal;
         bool intact;
@@ -38,9 +38,9 @@ bool copy_lend(struct copy *copy, int *lent_fd)
         if (!is_lendable(copy))
                 return false;
         /* The loan comes after the check, so that a damaged copy can fill again in place. */
-        copies_unlock(copy->copies);
+        copies_unlock(copies_of(copy));
         fd = seal_open(copy, file, seal, &intact);
-        copies_lock(copy->copies);
+        copies_lock(copies_of(copy));
         if (fd < 0 || !is_lendable(copy) || copy->id != file.id || copy->seal != seal)
                 return false;
         if (!intact) {
@@ -58,7 +58,7 @@ void copy_note_use(struct copy *copy)
 {
         if (!copy)
                 return;
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
 
         if (copy_is_whole(copy))
                 order_apply(copy, eviction_read);
@@ -66,7 +66,7 @@ void copy_note_use(struct copy *copy)
 
 void copy_lend_again(struct copy *copy)
 {
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
 
         take_loan(copy);
         if (copy->doomed)
@@ -75,14 +75,14 @@ void copy_lend_again(struct copy *copy)
 
 void copy_return(struct copy *copy)
 {
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
 
         end_loan(copy);
 }
 
 static struct store_file current_file(struct copy *copy)
 {
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
 
         return copy_file(copy);
 }
@@ -96,7 +96,7 @@ int copy_open_file(struct copy *copy)
 {
         struct store_file_status status;
 
-        return store_open_file(copy->copies->store, current_file(copy), &status);
+        return store_open_file(copies_of(copy)->store, current_file(copy), &status);
 }
 
 /* Waits. */
@@ -110,7 +110,7 @@ static int charge_growth(struct copy *copy, uint64_t end)
         uint64_t wanted_mib = end > size_bytes ? howmany(end - size_bytes, MIB) : 0;
 
         /* A suspended cache counts no space. */
-        if (wanted_mib <= copy->grown_mib || store_is_suspended(copy->copies->store))
+        if (wanted_mib <= copy->grown_mib || store_is_suspended(copies_of(copy)->store))
                 return 0;
 
         uint32_t added_mib = (uint32_t)wanted_mib - copy->grown_mib;
@@ -124,7 +124,7 @@ static int charge_growth(struct copy *copy, uint64_t end)
 /* On 1, holds a loan of its own for a change that ends at this offset. On 0, nobody reads it. */
 static int begin_mirror(struct copy *copy, uint64_t end)
 {
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
 
         /* An earlier worker may have retired it without the catalog learning of it. */
         copy_retire(copy);
@@ -147,7 +147,7 @@ int copy_mirror_write(struct copy *copy, const void *data, uint64_t length, uint
                 return result;
         result = 0;
         for (uint64_t done = 0; done < length && !result; done += STORE_MAX_IO_BYTES)
-                result = store_write(copy->copies->store, current_file(copy), offset + done,
+                result = store_write(copies_of(copy)->store, current_file(copy), offset + done,
                                      data ? (const char *)data + done : NULL,
                                      MIN(STORE_MAX_IO_BYTES, length - done));
         copy_return(copy);
@@ -160,7 +160,7 @@ int copy_mirror_truncate(struct copy *copy, uint64_t size_bytes)
 
         if (result <= 0)
                 return result;
-        result = store_truncate(copy->copies->store, current_file(copy), size_bytes);
+        result = store_truncate(copies_of(copy)->store, current_file(copy), size_bytes);
         copy_return(copy);
         return result;
 }

@@ -62,7 +62,7 @@ static struct copy *create_with_file(struct shelf *shelf, uint64_t id,
 /* Of two copies of one inode, the later one stays. */
 static void enter(struct copy *copy)
 {
-        struct copy *rival = index_find(copy->copies, copy->version.inode);
+        struct copy *rival = index_find(copies_of(copy), copy->version.inode);
 
         if (copy->stored_count == 0 || (rival && (!rival->id || rival->id > copy->id))) {
                 copy_doom(copy);
@@ -71,7 +71,7 @@ static void enter(struct copy *copy)
         if (rival)
                 copy_retire(rival);
         copy->retired = false;
-        table_insert(&copy->copies->by_inode, &copy->entry, hash_number(copy->version.inode));
+        table_insert(&copies_of(copy)->by_inode, &copy->entry, hash_number(copy->version.inode));
 }
 
 static int restore(struct shelf *shelf, const struct extents_row *row, struct copy **restored)
@@ -220,7 +220,7 @@ static void account_for_loan(struct copy *copy)
         copy_retire(copy);
         for (uint32_t i = 0; i < copy_extent_count(copy); i++)
                 extent_set_state(copy, i, EXTENT_LEAVING);
-        store_charge(copy->copies->store, copy->disk, copy_charged_bytes(copy) - charged_bytes);
+        store_charge(copies_of(copy)->store, copy->disk, copy_charged_bytes(copy) - charged_bytes);
 }
 
 struct copy *copies_adopt(struct copies *copies, uint64_t id, const struct version *version)

@@ -3,12 +3,29 @@
 
 #include "base/path.h"
 
+static struct copy_name *find(const struct copy *copy)
+{
+        struct table_entry *entry =
+                table_find(&copies_of(copy)->names_by_copy, hash_number((uintptr_t)copy));
+
+        return entry ? CONTAINER_OF(entry, struct copy_name, entry) : NULL;
+}
+
+const char *name_of(const struct copy *copy)
+{
+        const struct copy_name *name = find(copy);
+
+        return name ? name->path : NULL;
+}
+
 void name_clear(struct copy *copy)
 {
-        if (!copy->name)
+        AUTO_FREE struct copy_name *name = find(copy);
+
+        if (!name)
                 return;
-        LIST_REMOVE(copy->name, link);
-        free(take_pointer(&copy->name));
+        table_remove(&copies_of(copy)->names_by_copy, &name->entry);
+        LIST_REMOVE(name, link);
 }
 
 static void set_parts(struct copy *copy, const char *start, const char *rest)
@@ -21,8 +38,8 @@ static void set_parts(struct copy *copy, const char *start, const char *rest)
         if (!name)
                 return;
         name->copy = copy;
-        copy->name = name;
-        LIST_INSERT_HEAD(&copy->copies->names, name, link);
+        table_insert(&copies_of(copy)->names_by_copy, &name->entry, hash_number((uintptr_t)copy));
+        LIST_INSERT_HEAD(&copies_of(copy)->names, name, link);
 }
 
 void name_set(struct copy *copy, const char *path)

@@ -11,18 +11,18 @@ void order_add(struct copy *copy, uint32_t index, uint64_t read_ms)
         eviction_add(copy->group, copy->disk, &copy->extents[index].item,
                      extent_length(copy, index), read_ms);
         if (copy->keeps > 0)
-                eviction_hold(copy->copies->order, &copy->extents[index].item, read_ms);
+                eviction_hold(copies_of(copy)->order, &copy->extents[index].item, read_ms);
 }
 
 void order_remove(struct copy *copy, uint32_t index)
 {
-        eviction_remove(copy->copies->order, &copy->extents[index].item,
+        eviction_remove(copies_of(copy)->order, &copy->extents[index].item,
                         extent_length(copy, index));
 }
 
 void order_read(struct copy *copy, uint32_t index)
 {
-        eviction_read(copy->copies->order, &copy->extents[index].item, order_now_ms());
+        eviction_read(copies_of(copy)->order, &copy->extents[index].item, order_now_ms());
 }
 
 /* The first stored extent from this one on, or else the count of extents. */
@@ -39,7 +39,7 @@ void order_apply(struct copy *copy,
         uint64_t now_ms = order_now_ms();
 
         for (uint32_t i = 0; (i = next_stored(copy, i)) < copy_extent_count(copy); i++)
-                apply(copy->copies->order, &copy->extents[i].item, now_ms);
+                apply(copies_of(copy)->order, &copy->extents[i].item, now_ms);
 }
 
 void order_regroup(struct copy *copy, struct eviction_group *group)
@@ -54,7 +54,7 @@ void order_regroup(struct copy *copy, struct eviction_group *group)
 void order_release(struct copy *copy)
 {
         for (uint32_t i = 0; (i = next_stored(copy, i)) < copy_extent_count(copy); i++)
-                eviction_release(copy->copies->order, &copy->extents[i].item);
+                eviction_release(copies_of(copy)->order, &copy->extents[i].item);
 }
 
 struct copy *order_copy_of(struct eviction_item *item, uint32_t *index)

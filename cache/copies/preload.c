@@ -18,7 +18,7 @@ struct preload {
 /* Waits. */
 static int finish_oldest(struct preload *preload)
 {
-        struct copies *copies = preload->copy->copies;
+        struct copies *copies = copies_of(preload->copy);
         struct fill *fill = preload->window[preload->ended_count++ % WINDOW_EXTENTS];
         size_t length = fill->length;
 
@@ -48,9 +48,9 @@ static int await_turn(struct preload *preload, uint32_t index)
                 error = finish_oldest(preload);
         if (error)
                 return error;
-        copies_unlock(copy->copies);
+        copies_unlock(copies_of(copy));
         bool proceed = preload->pace(preload->context, length);
-        copies_lock(copy->copies);
+        copies_lock(copies_of(copy));
         return proceed ? 0 : -ECANCELED;
 }
 
@@ -88,7 +88,7 @@ static int request(struct preload *preload, uint32_t index)
 /* Waits. */
 static int fill_missing(struct preload *preload)
 {
-        struct copies *copies = preload->copy->copies;
+        struct copies *copies = copies_of(preload->copy);
         int error = 0;
 
         for (uint32_t index = 0; index < copy_extent_count(preload->copy) && !error;) {
@@ -115,7 +115,7 @@ int copy_fill(struct copy *copy, struct source_file *file,
 {
         struct preload preload = {
                 .copy = copy, .file = file, .pace = pace, .progress = progress, .context = context};
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
         int error = fill_missing(&preload);
 
         /* The fetch that failed may have been another reader's, or the file was found damaged. */

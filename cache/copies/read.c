@@ -75,7 +75,7 @@ static int read_through(struct copies *copies, const struct copy_read *read)
 static int read_stored(const struct piece *piece, const struct copy_read *read)
 {
         struct copy *copy = piece->copy;
-        struct delivery delivery = {copy->copies->counters, 0, piece, read};
+        struct delivery delivery = {copies_of(copy)->counters, 0, piece, read};
         struct piece counted = *piece;
 
         order_read(copy, piece->index);
@@ -87,7 +87,7 @@ static int read_stored(const struct piece *piece, const struct copy_read *read)
 /* Waits, and drops a reference. */
 static int read_fill(const struct piece *piece, struct fill *fill, const struct copy_read *read)
 {
-        struct copies *copies = piece->copy->copies;
+        struct copies *copies = copies_of(piece->copy);
         struct delivery delivery = {copies->counters, piece->length, piece, read};
         bool is_unchecked = fill_read_unchecked(fill, read->file);
 
@@ -160,7 +160,7 @@ static bool read_cached(const struct piece *piece, const struct copy_read *read)
                 /* If the fetch fails, the part that was asked for may still be readable. */
                 if (!error)
                         return read_fill(piece, fill, read) == 0;
-                if (error != -EAGAIN || !wait_for_writes(copy->copies, &deadline_ns))
+                if (error != -EAGAIN || !wait_for_writes(copies_of(copy), &deadline_ns))
                         return false;
         }
         return false;

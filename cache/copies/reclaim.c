@@ -110,15 +110,15 @@ static void punch(struct victim victim)
         struct copy *copy = victim.copy;
 
         copy_occupy(copy);
-        copies_unlock(copy->copies);
+        copies_unlock(copies_of(copy));
         int error = seal_punch(copy, victim.index, 1);
-        copies_lock(copy->copies);
+        copies_lock(copies_of(copy));
         stop_awaiting(copy, victim.index);
         if (error) {
                 copy_doom(copy);
         } else {
                 extent_set_state(copy, victim.index, EXTENT_ABSENT);
-                store_release(copy->copies->store, copy->disk,
+                store_release(copies_of(copy)->store, copy->disk,
                               extent_footprint(copy, victim.index));
         }
         copy_vacate(copy);

@@ -16,7 +16,7 @@ void record_queue(struct copy *copy, struct sums *sums)
         sums->copy = copy_hold(copy);
         sums->id = copy->id;
         sums->generation = copy->extents[sums->index].generation;
-        sums_insert(copy->copies, sums);
+        sums_insert(copies_of(copy), sums);
         TAILQ_INSERT_TAIL(&shelf->unrecorded, sums, link);
         if (backlog == 1 || backlog == SYNC_EXTENTS)
                 pthread_cond_signal(&shelf->record_wanted);
@@ -37,9 +37,9 @@ void record_save(struct extents_batch *batch, struct copy *copy)
 
         struct eviction_account account = eviction_account(copy->group);
 
-        extents_save(batch, &(struct extents_row){copy->id, copy->version, copy->seal, present,
-                                                  bytes, copy->name ? copy->name->path : NULL,
-                                                  account.treatment, account.user});
+        extents_save(batch,
+                     &(struct extents_row){copy->id, copy->version, copy->seal, present, bytes,
+                                           name_of(copy), account.treatment, account.user});
 }
 
 void record_update(struct copy *copy)
@@ -47,7 +47,7 @@ void record_update(struct copy *copy)
         if (copy->stored_count == 0)
                 return;
 
-        struct extents_batch *batch = extents_begin(copy->copies->catalog, copy->disk);
+        struct extents_batch *batch = extents_begin(copies_of(copy)->catalog, copy->disk);
 
         record_save(batch, copy);
         extents_submit(batch, CATALOG_COMMITTED);

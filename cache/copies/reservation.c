@@ -115,7 +115,7 @@ void reservation_end(struct copies *copies, struct reservation *reservation)
 
 bool copy_keep(struct copy *copy)
 {
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
 
         if (copy->keeps == MAX_KEEPS)
                 return false;

@@ -29,7 +29,7 @@ static void await_room(struct copy *copy, uint32_t index)
 {
         copy->extents[index].awaited = true;
         copy_shelf(copy)->leaving_bytes += extent_footprint(copy, index);
-        counter_add(copy->copies->counters, COUNTER_EVICTED_BYTES, extent_length(copy, index));
+        counter_add(copies_of(copy)->counters, COUNTER_EVICTED_BYTES, extent_length(copy, index));
 }
 
 bool room_evict(struct copy *copy, uint32_t index)
@@ -68,7 +68,7 @@ int64_t room_coming_bytes(struct shelf *shelf)
 static bool has_room(struct shelf *shelf, const struct copy *copy, uint32_t index)
 {
         uint64_t bytes =
-                store_footprint(copy->copies->store, shelf->disk, extent_length(copy, index));
+                store_footprint(copies_of(copy)->store, shelf->disk, extent_length(copy, index));
 
         return (int64_t)(shelf->pending_bytes + bytes) - (int64_t)shelf->placing_bytes <=
                room_coming_bytes(shelf);
@@ -77,7 +77,7 @@ static bool has_room(struct shelf *shelf, const struct copy *copy, uint32_t inde
 /* Once all disks are full, the newcomer belongs where the next victim is. */
 static unsigned pick_among_full_disks(const struct copy *copy, unsigned roomiest)
 {
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
         struct eviction_item *best = NULL;
         unsigned picked = roomiest;
 
@@ -98,7 +98,7 @@ static unsigned pick_among_full_disks(const struct copy *copy, unsigned roomiest
 
 int room_place(struct copy *copy)
 {
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
 
         if (copy->placed)
                 return 0;
@@ -149,7 +149,7 @@ static bool make_room(struct copy *copy, uint32_t index, const struct eviction_n
                 shelf->refusing_until_ns = 0;
         while (!has_room(shelf, copy, index)) {
                 struct eviction_item *victim =
-                        eviction_next_victim(copy->copies->order, copy->disk);
+                        eviction_next_victim(copies_of(copy)->order, copy->disk);
 
                 /* A preload can wait for what is on its way in or out. */
                 if (newcomer->wanted_since_ms == EVICTION_AT_ONCE &&
@@ -173,7 +173,7 @@ bool room_admits(struct copy *copy, uint32_t index, uint64_t wanted_since_ms)
         struct disk_usage usage;
 
         eviction_note_activity(copy->group, newcomer.now_ms);
-        store_disk_usage(copy->copies->store, copy->disk, &usage);
+        store_disk_usage(copies_of(copy)->store, copy->disk, &usage);
         if (usage.state == DISK_FAILED)
                 return false;
         if (shelf->ready && usage.state == DISK_FULL) {

@@ -57,7 +57,7 @@ static bool should_have_row(struct copy *copy, uint32_t index)
         if (copy->doomed || copy->extents[index].state != EXTENT_SYNCED)
                 return false;
 
-        struct sums *sums = sums_find(copy->copies, copy->id, index);
+        struct sums *sums = sums_find(copies_of(copy), copy->id, index);
 
         return !sums || !sums->copy; /* Else its commit is under way. */
 }
@@ -66,7 +66,7 @@ static bool should_have_row(struct copy *copy, uint32_t index)
 static void audit_copy(void *context, struct copy *copy)
 {
         struct audit *audit = context;
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
         uint32_t sums[EXTENT_BLOCKS];
 
         for (uint32_t i = 0; i < copy_extent_count(copy) && !copies->stopping; i++) {

@@ -28,7 +28,7 @@ static int judge(struct copy *copy, struct store_file file, int error,
                 return 0;
         if (error && error != -ENOENT)
                 return error;
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
         const char *symptom = error ? "its file is missing" : "its file has the wrong size";
 
         return copy_report_damage(copy, file.id, symptom) ? -EBADMSG : -ENOENT;
@@ -37,7 +37,7 @@ static int judge(struct copy *copy, struct store_file file, int error,
 static int look(struct copy *copy, struct store_file file, uint32_t *seal)
 {
         struct store_file_status status;
-        int error = judge(copy, file, store_stat(copy->copies->store, file, &status), &status);
+        int error = judge(copy, file, store_stat(copies_of(copy)->store, file, &status), &status);
 
         *seal = error ? 0 : seal_of(&status);
         return error;
@@ -46,7 +46,7 @@ static int look(struct copy *copy, struct store_file file, uint32_t *seal)
 int seal_open(struct copy *copy, struct store_file file, uint32_t seal, bool *intact)
 {
         struct store_file_status status;
-        AUTO_CLOSE int fd = store_open_file(copy->copies->store, file, &status);
+        AUTO_CLOSE int fd = store_open_file(copies_of(copy)->store, file, &status);
         int error = judge(copy, file, MIN(fd, 0), &status);
 
         *intact = !error && seal_of(&status) == seal;
@@ -66,13 +66,13 @@ uint32_t seal_take(struct copy *copy, struct store_file file)
 {
         struct store_file_status status;
 
-        return store_stat(copy->copies->store, file, &status) < 0 ? 0 : seal_of(&status);
+        return store_stat(copies_of(copy)->store, file, &status) < 0 ? 0 : seal_of(&status);
 }
 
 int seal_create(struct copy *copy, struct store_file file, const void *data, uint32_t *seal)
 {
         struct store_file_status status;
-        int error = store_create_whole(copy->copies->store, file, data, copy->version.size_bytes,
+        int error = store_create_whole(copies_of(copy)->store, file, data, copy->version.size_bytes,
                                        &status);
 
         *seal = error ? 0 : seal_of(&status);
@@ -81,7 +81,7 @@ int seal_create(struct copy *copy, struct store_file file, const void *data, uin
 
 int seal_punch(struct copy *copy, uint32_t first, uint32_t count)
 {
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
         bool intact;
 
         copies_lock(copies);
@@ -101,7 +101,7 @@ int seal_punch(struct copy *copy, uint32_t first, uint32_t count)
 
 static bool has_whole_file(const struct copy *copy, struct store_file file)
 {
-        return copy->id == file.id && copy_is_whole(copy) && !copy->copies->stopping;
+        return copy->id == file.id && copy_is_whole(copy) && !copies_of(copy)->stopping;
 }
 
 /* Waits. -ENOENT if the extent is not stored, or has left meanwhile. */
@@ -121,16 +121,16 @@ static int verify_extent(struct copy *copy, uint32_t index,
                 return -EAGAIN;
         if (error || !progress)
                 return error;
-        copies_unlock(copy->copies);
+        copies_unlock(copies_of(copy));
         bool goes_on = progress(context, piece.length);
-        copies_lock(copy->copies);
+        copies_lock(copies_of(copy));
         return goes_on ? 0 : -ECANCELED;
 }
 
 int seal_verify(struct copy *copy, bool (*progress)(void *context, uint64_t bytes), void *context,
                 uint32_t *seal)
 {
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
         struct store_file file = copy_file(copy);
 
         *seal = 0;
@@ -157,7 +157,7 @@ int seal_verify(struct copy *copy, bool (*progress)(void *context, uint64_t byte
 
 int copy_verify(struct copy *copy, bool (*progress)(void *context, uint64_t bytes), void *context)
 {
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
         uint32_t seal;
 
         return seal_verify(copy, progress, context, &seal);
@@ -167,7 +167,7 @@ static void run_verification(struct task *task)
 {
         AUTO_FREE struct verification *verification = CONTAINER_OF(task, struct verification, task);
         struct copy *copy = verification->copy;
-        AUTO_LOCK(&copy->copies->mutex);
+        AUTO_LOCK(&copies_of(copy)->mutex);
         struct store_file file = copy_file(copy);
         uint32_t seal = 0;
 
@@ -183,7 +183,7 @@ static void run_verification(struct task *task)
 
 void seal_renew(struct copy *copy)
 {
-        if (copy->verifying || copy->copies->stopping)
+        if (copy->verifying || copies_of(copy)->stopping)
                 return;
 
         struct verification *verification = malloc(sizeof(*verification));
@@ -191,7 +191,7 @@ void seal_renew(struct copy *copy)
         if (!verification)
                 return;
         *verification = (struct verification){{.run = run_verification}, copy};
-        if (pool_submit(copy->copies->verifiers, &verification->task) < 0) {
+        if (pool_submit(copies_of(copy)->verifiers, &verification->task) < 0) {
                 free(verification);
                 return;
         }

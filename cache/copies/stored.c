@@ -19,7 +19,7 @@ static bool still_stored(const struct piece *piece, const struct blocks *blocks)
 /* Waits. */
 static struct sums *load_sums(const struct piece *piece, const struct blocks *blocks)
 {
-        struct copies *copies = piece->copy->copies;
+        struct copies *copies = copies_of(piece->copy);
         int error = -ENOMEM;
 
         copies_unlock(copies);
@@ -77,7 +77,7 @@ static int read_blocks(struct store *store, const struct blocks *blocks, const c
 int stored_read(const struct piece *piece, size_t *fresh_bytes)
 {
         struct copy *copy = piece->copy;
-        struct copies *copies = copy->copies;
+        struct copies *copies = copies_of(copy);
         size_t start = piece->start - piece->start % BLOCK_BYTES;
         size_t end = roundup(piece->start + piece->length, BLOCK_BYTES);
         const char *symptom = NULL;

@@ -69,9 +69,9 @@ static int punch_gaps(struct copy *copy)
                         end++;
                 if (end == first)
                         continue;
-                copies_unlock(copy->copies);
+                copies_unlock(copies_of(copy));
                 error = seal_punch(copy, first, end - first);
-                copies_lock(copy->copies);
+                copies_lock(copies_of(copy));
         }
         return error;
 }
@@ -83,9 +83,9 @@ static void trim(struct copy *copy)
         struct store_file_status status;
 
         copy_occupy(copy);
-        copies_unlock(copy->copies);
-        int error = store_stat(copy->copies->store, file, &status);
-        copies_lock(copy->copies);
+        copies_unlock(copies_of(copy));
+        int error = store_stat(copies_of(copy)->store, file, &status);
+        copies_lock(copies_of(copy));
         if (!error && status.allocated_bytes > copy_charged_bytes(copy)) {
                 /* Without a hole it may have been whole and lent, and still be mapped (E2). */
                 copy->ever_lent = status.allocated_bytes >= copy->version.size_bytes;

@@ -26,7 +26,7 @@ bool treat_same_terms(const struct treatment *a, const struct treatment *b)
 
 int treat_assign(struct copy *copy, const struct treatment *treatment, uid_t user)
 {
-        struct eviction_group *group = eviction_group(copy->copies->order, treatment, user);
+        struct eviction_group *group = eviction_group(copies_of(copy)->order, treatment, user);
 
         if (!group)
                 return -ENOMEM;
@@ -75,7 +75,7 @@ uint64_t treat_drop(struct copy *copy)
 {
         uint64_t bytes = copy_stored_bytes(copy);
 
-        counter_add(copy->copies->counters, COUNTER_EVICTED_BYTES, bytes);
+        counter_add(copies_of(copy)->counters, COUNTER_EVICTED_BYTES, bytes);
         copy_retire(copy);
         return bytes;
 }

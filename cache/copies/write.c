@@ -15,7 +15,7 @@ static int occupy_place(const struct fill *fill)
                 if (!copy->busy && !copy->doomed &&
                     copy->extents[fill->index].state == EXTENT_ABSENT)
                         break;
-                if (copy->copies->stopping || !copies_wait(copy->copies, deadline_ns))
+                if (copies_of(copy)->stopping || !copies_wait(copies_of(copy), deadline_ns))
                         return -ETIMEDOUT;
         }
         copy_occupy(copy);
@@ -26,7 +26,7 @@ static int occupy_place(const struct fill *fill)
 static int write_file(const struct fill *fill, bool *touched)
 {
         struct copy *copy = fill->copy;
-        struct store *store = copy->copies->store;
+        struct store *store = copies_of(copy)->store;
         uint64_t offset = fill->index * EXTENT_BYTES;
         uint32_t seal = copy->seal;
         bool is_new = copy->id == 0;
@@ -36,7 +36,7 @@ static int write_file(const struct fill *fill, bool *touched)
                 copy->id = store_new_id(store);
         struct store_file file = copy_file(copy);
 
-        copies_unlock(copy->copies);
+        copies_unlock(copies_of(copy));
         int error = is_new ? store_create(store, file, copy->version.size_bytes)
                            : seal_check(copy, file, seal, &intact);
         *touched = is_new || !error;
@@ -46,7 +46,7 @@ static int write_file(const struct fill *fill, bool *touched)
         if (error == -ENOSPC && !is_new && store_punch(store, file, offset, EXTENT_BYTES) == 0)
                 *touched = false;
         seal = intact ? seal_take(copy, file) : 0;
-        copies_lock(copy->copies);
+        copies_lock(copies_of(copy));
         copy->seal = seal;
         return error;
 }
@@ -57,12 +57,12 @@ static int write_small_file(const struct fill *fill, bool *touched)
         struct copy *copy = fill->copy;
         uint32_t seal;
 
-        copy->id = store_new_id(copy->copies->store);
+        copy->id = store_new_id(copies_of(copy)->store);
         struct store_file file = copy_file(copy);
 
-        copies_unlock(copy->copies);
+        copies_unlock(copies_of(copy));
         int error = seal_create(copy, file, fill->data, &seal);
-        copies_lock(copy->copies);
+        copies_lock(copies_of(copy));
         *touched = true;
         copy->seal = seal;
         return error;
@@ -106,7 +106,7 @@ static int keep(struct fill *fill)
                 extent_set_state(copy, fill->index, EXTENT_LEAVING);
                 copy_doom(copy);
         } else {
-                store_release(copy->copies->store, copy->disk, footprint);
+                store_release(copies_of(copy)->store, copy->disk, footprint);
         }
         return error;
 }
@@ -116,7 +116,7 @@ void write_run(struct task *task)
         struct fill *fill = CONTAINER_OF(task, struct fill, write_task);
 
         sums_compute(fill->sums, fill->data, fill->length);
-        AUTO_LOCK(&fill->copy->copies->mutex);
+        AUTO_LOCK(&copies_of(fill->copy)->mutex);
         int error = keep(fill);
 
         if (error == -EAGAIN)

@@ -28,7 +28,7 @@ struct eviction_item {
 };
 
 /* NULL without memory. Destroying takes NULL, and leaves the items alone. */
-struct eviction *eviction_create(unsigned disk_count);
+struct eviction *eviction_create(unsigned disk_count, void *owner);
 void eviction_destroy(struct eviction *eviction);
 
 /* Groups. */
@@ -40,6 +40,9 @@ struct eviction_group *eviction_group(struct eviction *eviction, const struct tr
                                       uint32_t user);
 /* That of an all-zero treatment and user 0, which always exists. */
 struct eviction_group *eviction_default_group(struct eviction *eviction);
+/* As given to eviction_create(), so that whoever holds a group need not hold that too. Needs no
+ * lock: a group lasts as long as its order. */
+void *eviction_owner(const struct eviction_group *group);
 /* Steps through all groups, from NULL to NULL. */
 struct eviction_group *eviction_next_group(struct eviction *eviction, struct eviction_group *group);
 

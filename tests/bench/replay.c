@@ -139,7 +139,7 @@ int main(int count, char **arguments)
         }
         puts("| Trace | emberfs | LRU | Optimum | emberfs writes |\n|---|--:|--:|--:|--:|");
         for (const struct workload *workload = workloads; workload->name; workload++) {
-                struct eviction *order = eviction_create(1);
+                struct eviction *order = eviction_create(1, NULL);
 
                 if (!order) {
                         perror("replay");

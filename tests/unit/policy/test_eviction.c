@@ -16,7 +16,7 @@ static void set_up(void)
 {
         memset(items, 0, sizeof(items));
         now_ms = 1000 * EVICTION_IDLE_MS;
-        order = eviction_create(2);
+        order = eviction_create(2, NULL);
         ck_assert_ptr_nonnull(order);
         plain = eviction_default_group(order);
 }
