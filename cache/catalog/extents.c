@@ -10,7 +10,9 @@
 #include "base/table.h"
 
 #define COMMIT_WAIT_NS (30 * SECOND_NS)
-#define MAX_VALUES 16
+#define MAX_VALUES 17
+/* Those of a file of 256 KiB. Longer rows would slow the load, which reads them all. */
+#define MAX_ROW_SUMS_BYTES 256
 #define COPY_COLUMNS                                                                               \
         "id, inode, size, mtime, ctime, seal, present, rule, uid, pinned, priority, quota, "       \
         "user_quota, expire, digest"
@@ -41,7 +43,8 @@ void extents_define(struct catalog *catalog, unsigned disk)
                        "CREATE TABLE IF NOT EXISTS copies (id INTEGER PRIMARY KEY, inode INTEGER,"
                        " size INTEGER, mtime INTEGER, ctime INTEGER, seal INTEGER, present BLOB,"
                        " path BLOB, rule INTEGER, uid INTEGER, pinned INTEGER, priority INTEGER,"
-                       " quota INTEGER, user_quota INTEGER, expire INTEGER, digest INTEGER);"
+                       " quota INTEGER, user_quota INTEGER, expire INTEGER, digest INTEGER,"
+                       " sums BLOB);"
                        "CREATE INDEX IF NOT EXISTS copies_by_path ON copies (path);"
                        "CREATE INDEX IF NOT EXISTS copies_by_inode ON copies (inode);"
                        "CREATE TABLE IF NOT EXISTS advice (part INTEGER PRIMARY KEY, data BLOB);"
@@ -136,6 +139,11 @@ int extents_of_inode(struct catalog *catalog, unsigned disk, uint64_t inode, ext
                             (struct visitor){visit, context});
 }
 
+bool extents_row_holds_sums(uint32_t index, size_t length)
+{
+        return index == 0 && length <= MAX_ROW_SUMS_BYTES;
+}
+
 struct wanted_sums {
         void *sums;
         size_t length;
@@ -157,8 +165,10 @@ int extents_load_sums(struct catalog *catalog, unsigned disk, uint64_t id, uint3
 {
         struct wanted_sums wanted = {sums, length, false};
         struct database_value key[] = {VALUE_NUMBER(id), VALUE_NUMBER(index)};
-        struct database_query query = {"SELECT sums FROM extents WHERE copy = ?1 AND position = ?2",
-                                       key, ARRAY_LENGTH(key), take_sums, &wanted};
+        const char *sql = extents_row_holds_sums(index, length)
+                                  ? "SELECT sums FROM copies WHERE id = ?1 AND ?2 = 0"
+                                  : "SELECT sums FROM extents WHERE copy = ?1 AND position = ?2";
+        struct database_query query = {sql, key, ARRAY_LENGTH(key), take_sums, &wanted};
         int error = catalog_query(catalog, disk, &query);
 
         if (error)
@@ -307,14 +317,15 @@ void extents_save(struct extents_batch *batch, const struct extents_row *row)
                 VALUE_NUMBER(row->treatment.user_quota_bytes),
                 VALUE_NUMBER(row->treatment.expire_ns),
                 VALUE_NUMBER(digest_of(row)),
+                row->sums ? VALUE_BLOB(row->sums, row->sums_bytes) : VALUE_NULL,
         };
 
         add_change(batch,
                    "INSERT INTO copies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8,"
-                   " ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16) ON CONFLICT (id)"
+                   " ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17) ON CONFLICT (id)"
                    " DO UPDATE SET ctime = ?5, seal = ?6, present = ?7, path = coalesce(?8, path),"
                    " rule = ?9, uid = ?10, pinned = ?11, priority = ?12, quota = ?13,"
-                   " user_quota = ?14, expire = ?15, digest = ?16",
+                   " user_quota = ?14, expire = ?15, digest = ?16, sums = coalesce(?17, sums)",
                    values, ARRAY_LENGTH(values));
 }
 
@@ -341,8 +352,9 @@ void extents_save_sums(struct extents_batch *batch, uint64_t id, uint32_t index,
         struct database_value values[] = {VALUE_NUMBER(id), VALUE_NUMBER(index),
                                           VALUE_BLOB(sums, length)};
 
-        add_change(batch, "INSERT OR REPLACE INTO extents VALUES (?1, ?2, ?3)", values,
-                   ARRAY_LENGTH(values));
+        if (!extents_row_holds_sums(index, length))
+                add_change(batch, "INSERT OR REPLACE INTO extents VALUES (?1, ?2, ?3)", values,
+                           ARRAY_LENGTH(values));
 }
 
 void extents_remove_sums(struct extents_batch *batch, uint64_t id, uint32_t index)

@@ -14,6 +14,8 @@ struct extents_row {
         const char *path; /* NULL keeps the recorded one. Only extents_page_tree() gives it. */
         struct treatment treatment; /* Without bypass, on_write and admit_after. */
         uint32_t user;
+        const void *sums; /* Only for saving: see extents_row_holds_sums(). NULL keeps them. */
+        size_t sums_bytes;
 };
 
 /* Any result but 0 ends the query and becomes its result. */
@@ -30,6 +32,9 @@ int extents_page_tree(struct catalog *catalog, unsigned disk, const char *tree,
                       void *context);
 int extents_of_inode(struct catalog *catalog, unsigned disk, uint64_t inode, extents_visit *visit,
                      void *context);
+/* A small file's checksums are saved with its row, and extents_save_sums() passes over them. A row
+ * of their own would be two more pages to write when the file comes, and when it goes. */
+bool extents_row_holds_sums(uint32_t index, size_t length);
 /* -ENOENT unless exactly this many bytes are recorded. */
 int extents_load_sums(struct catalog *catalog, unsigned disk, uint64_t id, uint32_t index,
                       void *sums, size_t length);

@@ -36,10 +36,23 @@ void record_save(struct extents_batch *batch, struct copy *copy)
                         present[i / 8] |= (uint8_t)(1U << i % 8);
 
         struct eviction_account account = eviction_account(copy->group);
+        const struct sums *sums = sums_find(copies_of(copy), copy->id, 0);
+        struct extents_row row = {
+                .id = copy->id,
+                .version = copy->version,
+                .seal = copy->seal,
+                .present = present,
+                .present_bytes = bytes,
+                .path = name_of(copy),
+                .treatment = account.treatment,
+                .user = account.user,
+        };
 
-        extents_save(batch,
-                     &(struct extents_row){copy->id, copy->version, copy->seal, present, bytes,
-                                           name_of(copy), account.treatment, account.user});
+        if (sums && extents_row_holds_sums(0, sums->count * sizeof(uint32_t))) {
+                row.sums = sums->values;
+                row.sums_bytes = sums->count * sizeof(uint32_t);
+        }
+        extents_save(batch, &row);
 }
 
 void record_update(struct copy *copy)

@@ -11,7 +11,12 @@ SAMPLES = Path(__file__).parent / "samples"
 # The marker records this path. Each run has a /run of its own.
 SOURCE = Path("/run/sample-source")
 DATABASES = ("catalog", "policy")
-FILES = {"set/short": b"one line\n", "set/two blocks": b"0123456789" * 420, "other": b"unpinned\n"}
+FILES = {
+    "set/short": b"one line\n",
+    "set/two blocks": b"0123456789" * 420,
+    "set/with an extent's row": b"0123456789" * 26215,
+    "other": b"unpinned\n",
+}
 RULES = [("path={/other}", "cache", "--priority", "7"), ("path={/scratch/**}", "bypass")]
 
 

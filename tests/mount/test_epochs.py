@@ -19,6 +19,9 @@ from harness import (
 
 DATASET = {
     **{f"train/{n % 4}/{n}.jpg": 3001 * n for n in range(24)},
+    # The largest whose checksums are in its own row of the catalog, and the next.
+    "train/brim.jpg": 256 * KIB,
+    "train/over.jpg": 256 * KIB + 1,
     "shards/even.tar": 4 * MIB,
     "shards/odd.tar": 9 * MIB + 17,
 }
