@@ -15,8 +15,10 @@
 #define WRITER_CACHE_KIB 4096
 #define RETRY_NS SECOND_NS
 #define MIN_WAL_BYTES (256 * KIB)
-#define MAX_WAL_BYTES (16 * MIB)
-#define WAL_SHARE 64
+#define USUAL_WAL_BYTES (16 * MIB)
+#define MAX_WAL_BYTES (64 * MIB) /* The next worker reads it all before it serves. */
+#define WAL_SHARE_OF_CACHE 64
+#define WAL_SHARE_OF_CATALOG 8
 /* A catalog may take half the cache, or this much of a tiny one. */
 #define MIN_ALLOWED_BYTES (4 * MIB)
 /* A damaged file is kept for inspection only if it is no real part of the cache. */
@@ -211,15 +213,25 @@ int volume_prepare(struct volume *volume)
         return -ENODEV;
 }
 
+/* A checkpoint writes a page once, however often it has changed. Changes spread more thinly over a
+ * large catalog, so that needs a longer WAL for the same saving. */
+static uint64_t wal_limit_bytes(uint64_t ceiling_bytes, uint64_t catalog_bytes)
+{
+        uint64_t useful_bytes =
+                MIN(MAX(catalog_bytes / WAL_SHARE_OF_CATALOG, USUAL_WAL_BYTES), MAX_WAL_BYTES);
+
+        return MIN(MAX(ceiling_bytes / WAL_SHARE_OF_CACHE, MIN_WAL_BYTES), useful_bytes);
+}
+
 void volume_tidy(struct volume *volume, bool closing)
 {
         if (!volume->database)
                 return;
         uint64_t ceiling_bytes = store_ceiling_bytes(volume->store, volume->disk);
-        uint64_t wal_limit_bytes =
-                MIN(MAX(ceiling_bytes / WAL_SHARE, MIN_WAL_BYTES), MAX_WAL_BYTES);
+        uint64_t limit_bytes =
+                wal_limit_bytes(ceiling_bytes, allocated_bytes(volume, STORE_CATALOG_NAME));
 
-        if ((closing || database_wal_bytes(volume->database) >= wal_limit_bytes) &&
+        if ((closing || database_wal_bytes(volume->database) >= limit_bytes) &&
             database_checkpoint(volume->database) == -EUCLEAN)
                 volume_report_damage(volume);
 
