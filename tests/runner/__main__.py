@@ -40,9 +40,7 @@ def choose_stages() -> list[Stage]:
         wanted |= set(names) - set(release)
     if arguments.release:
         wanted |= set(release)
-    chosen = [stage for stage in STAGES if stage.name in (wanted or plain) and stage.has_tests()]
-    if not chosen:
-        sys.exit("tests/run: those stages have no tests; name others")
+    chosen = [stage for stage in STAGES if stage.name in (wanted or plain)]
     needed = {name for stage in chosen for name in (stage.name, stage.after)}
     return [stage for stage in STAGES if stage.name in needed]
 

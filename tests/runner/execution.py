@@ -41,15 +41,11 @@ class Stage:
     packages: str  # Groups of tools/install-packages.
     timeout_s: int
     after: Optional[str] = None  # An earlier stage that must pass first.
-    tests: tuple[str, ...] = ()  # Patterns; the stage is left out unless a file matches one.
     plain: bool = False  # Runs without --all.
     release: bool = False  # Runs only by name or with --release, never for --all.
     one_core: bool = False  # Runs beside the stages that use every core.
     needs_root: bool = False
     optional_program: Optional[str] = None  # The stage is skipped without it.
-
-    def has_tests(self) -> bool:
-        return not self.tests or any(any(ROOT.glob(pattern)) for pattern in self.tests)
 
 
 def _wait(process: "subprocess.Popen[bytes]", deadline: float) -> Optional[int]:

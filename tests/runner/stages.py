@@ -37,7 +37,6 @@ def _in_pytest(
         packages,
         timeout_s=1800,
         after="build" if build is PLAIN else f"{build.name}-build",
-        tests=tuple(f"tests/{area}/test_*.py" for area in areas),
         plain=plain,
         needs_root=True,
     )
@@ -71,10 +70,9 @@ STAGES = [
     Stage("ruff", commands.ruff, "lint", 300, one_core=True, optional_program="ruff"),
     Stage("mypy", commands.mypy, "lint", 300, one_core=True),
     Stage("guest", partial(commands.guest, PLAIN), "guest", 1800, after="build", one_core=True,
-          tests=("tests/guest/test_*.py",), needs_root=True),
+          needs_root=True),
     Stage("clang-tidy", partial(commands.clang_tidy, PLAIN), "lint", 1200, after="build",
           one_core=True),
-    Stage("fuzz", partial(commands.fuzz, FUZZ), "build test sanitizers", 900, one_core=True,
-          tests=("tests/fuzz/*-corpus",)),
+    Stage("fuzz", partial(commands.fuzz, FUZZ), "build test sanitizers", 900, one_core=True),
 ]
 # fmt: on
