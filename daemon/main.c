@@ -4,7 +4,7 @@
 
 #include "base/config.h"
 #include "base/log.h"
-#include "keeper/contract.h"
+#include "contract.h"
 #include "keeper/keeper.h"
 #include "keeper/worker.h"
 #include "policy/rules.h"

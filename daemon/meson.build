@@ -1,4 +1,4 @@
-daemon_sources = []
+daemon_sources = files('contract.c')
 subdir('keeper')
 subdir('control')
 subdir('metrics')

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "../keeper/contract.h"
+#include "../contract.h"
 #include "base/cleanup.h"
 #include "base/config.h"
 #include "base/json_name.h"

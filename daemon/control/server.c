@@ -11,7 +11,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
-#include "../keeper/contract.h"
+#include "../contract.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/pool.h"

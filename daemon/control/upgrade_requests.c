@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "../keeper/contract.h"
+#include "../contract.h"
 #include "base/json_name.h"
 #include "base/log.h"
 

@@ -1,7 +1,7 @@
 /* The keeper's children: starting a worker, noticing its end, and keeping one holder. */
 #pragma once
 
-#include "contract.h"
+#include "../contract.h"
 
 struct family {
         struct contract *contract;

@@ -1,7 +1,7 @@
 /* The process that shares a worker's descriptor table, so that the table outlives the worker. */
 #pragma once
 
-#include "contract.h"
+#include "../contract.h"
 
 /* For a worker's main thread. The holder is the keeper's child, and starts the next worker with
  * these arguments. */

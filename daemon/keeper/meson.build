@@ -1,3 +1,2 @@
-daemon_sources += files('contract.c', 'family.c', 'heap.c', 'holder.c', 'keeper.c', 'oom.c',
-                        'places.c', 'streams.c', 'supervisor.c', 'worker.c')
-daemon_sources += files('notify.c', 'watchdog.c')
+daemon_sources += files('family.c', 'heap.c', 'holder.c', 'keeper.c', 'notify.c', 'oom.c',
+                        'places.c', 'streams.c', 'supervisor.c', 'watchdog.c', 'worker.c')

@@ -16,7 +16,7 @@ TYPES = {
     "fuse/tables/slab.h": "slab_header",
     "fuse/tables/records.h": "record file node link handle_record lock_record file_flags "
     "node_flags handle_state handle_flags",
-    "daemon/keeper/contract.h": "contract contract_list contract_slot",
+    "daemon/contract.h": "contract contract_list contract_slot",
     "include/cache/counters.h": "counter",
     "cache/usage/rows.h": "row_record rows_record",
     "cache/usage/usage.c": "usage_record",
