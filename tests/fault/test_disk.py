@@ -4,7 +4,6 @@ import contextlib
 import errno
 import itertools
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from harness import (
     assert_refused,
     assert_same,
     emberfs,
+    mount_table,
     wait_until,
 )
 
@@ -121,10 +121,11 @@ def test_a_disk_that_counts_no_inodes_is_not_taken_for_full(workspace, source, m
     assert "is full" not in mounted.log()
 
 
-def test_btrfs_holds_a_cache(workspace, source, mount):
-    if "btrfs" not in Path("/proc/filesystems").read_text() or not shutil.which("mkfs.btrfs"):
-        pytest.skip("this needs btrfs in the kernel, and mkfs.btrfs")
-    mounted = mount(source, cache=workspace.disk(256 * MIB, "btrfs") / "cache")
+@pytest.mark.parametrize("kind", ["btrfs", "xfs"])
+def test_other_filesystems_hold_a_cache(workspace, source, mount, kind):
+    if not mount_table.can_make(kind):
+        pytest.skip(f"this needs {kind} in the kernel, and mkfs.{kind}")
+    mounted = mount(source, cache=workspace.disk(320 * MIB, kind) / "cache")
     assert_caching_resumes(source, mounted)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -56,3 +57,8 @@ def abort_beneath(folder):
                 attach("-t", "fusectl", "fusectl", FUSE_CONNECTIONS)
             with contextlib.suppress(FileNotFoundError):
                 (FUSE_CONNECTIONS / str(entry.device_minor) / "abort").write_text("1")
+
+
+def can_make(kind):
+    """Whether a filesystem of this kind can be made and mounted here."""
+    return kind in Path("/proc/filesystems").read_text().split() and shutil.which(f"mkfs.{kind}")

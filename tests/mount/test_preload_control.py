@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import ALICE, BOB, KIB, MIB, assert_refused, wait_until
+from harness import ALICE, BOB, KIB, MIB, Child, assert_refused, wait_until
 from harness.product import program
 
 
@@ -38,6 +38,21 @@ def test_only_its_user_sees_and_cancels_a_preload_and_the_next_resumes(source, m
     assert_refused(ask(mounted, "--wait", number, user=ALICE, expect=1), "cancelled")
     assert mounted.json("preload", mounted.path)["fetched_bytes"] == 2 * MIB
     assert source.control.read_bytes == 3 * MIB
+
+
+def test_a_preload_holds_back_while_a_job_waits_for_the_source(source, mount):
+    source.populate({"wanted": KIB, **{f"set/{number}": 128 * KIB for number in range(60)}})
+    mounted = mount(source)
+    with source.control.hanging("read"):
+        job = Child((mounted / "wanted").read_bytes)
+        source.control.wait_for_waiting(1, "read")
+        number = mounted.json("preload", mounted / "set", "--detach")["id"]
+        # Preloads then have 2 MiB in flight, which is 16 of the files that they have opened.
+        wait_until(lambda: source.control.open_files > 1 + 24, "the preload to open its files")
+        source.control.wait_for_waiting(1 + 16, "read")
+        assert source.control.waiting("read") == 1 + 16
+    assert len(job.result()) == KIB
+    ask(mounted, "--wait", number)
 
 
 def test_waiting_ends_as_the_preload_did(source, mount):

@@ -1,6 +1,7 @@
 """Rules on a live mount, measured at the source."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -9,9 +10,11 @@ from harness import (
     BOB,
     KIB,
     MIB,
+    Source,
     as_user,
     assert_contents,
     assert_refused,
+    mount_table,
     read_direct,
     wait_until,
 )
@@ -119,3 +122,19 @@ def test_a_stricter_rule_empties_the_kernels_caches(source, mount):
     add_rule(mounted, "path={/set/**}", "cache", "--revalidate", "always")
     assert (mounted / NAME).stat().st_size == 2 * KIB
     assert (mounted / "set/new").exists()
+
+
+@pytest.mark.skipif(
+    not mount_table.can_make("xfs"), reason="this needs XFS in the kernel, and mkfs.xfs"
+)
+def test_projid_is_the_sources_own(workspace, mount):
+    source = Source(workspace.disk(320 * MIB, "xfs") / "set")
+    source.populate({"ours": KIB, "theirs": KIB})
+    subprocess.run(["chattr", "-p", "500", source.path / "theirs"], check=True)
+    source.settle()
+    mounted = mount(source)
+    add_rule(mounted, "projid={500}", "bypass")
+    for name in ("theirs", "ours"):
+        (mounted / name).read_bytes()
+    mounted.wait_until_cached("ours")
+    assert not mounted.is_cached("theirs")
