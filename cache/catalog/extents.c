@@ -49,7 +49,10 @@ void extents_define(struct catalog *catalog, unsigned disk)
                        "CREATE INDEX IF NOT EXISTS copies_by_inode ON copies (inode);"
                        "CREATE TABLE IF NOT EXISTS advice (part INTEGER PRIMARY KEY, data BLOB);"
                        "CREATE TABLE IF NOT EXISTS extents (copy INTEGER, position INTEGER,"
-                       " sums BLOB, UNIQUE (copy, position));");
+                       " sums BLOB, UNIQUE (copy, position));"
+                       "SELECT " COPY_COLUMNS ", path, sums FROM copies LIMIT 0;"
+                       "SELECT part, data FROM advice LIMIT 0;"
+                       "SELECT copy, position, sums FROM extents LIMIT 0;");
 }
 
 /* SQLite keeps no checksums, and a wrong bit in these would have a file with holes, or another

@@ -26,7 +26,8 @@ static const char schema[] =
         " part INTEGER NOT NULL, inode INTEGER NOT NULL, stamp INTEGER NOT NULL,"
         " outdated INTEGER NOT NULL, record BLOB NOT NULL);"
         "CREATE UNIQUE INDEX IF NOT EXISTS names_by_path ON names (folder, name, part);"
-        "CREATE INDEX IF NOT EXISTS names_by_inode ON names (inode, stamp);";
+        "CREATE INDEX IF NOT EXISTS names_by_inode ON names (inode, stamp);"
+        "SELECT folder, name, part, inode, stamp, outdated, record FROM names LIMIT 0";
 
 struct names {
         struct catalog *catalog;

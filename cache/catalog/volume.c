@@ -174,8 +174,8 @@ static int apply_schemas(struct volume *volume)
         for (const char *schema; (schema = next_schema(volume)); volume->applied_schema_count++) {
                 int result = database_script(volume->database, schema);
 
-                if (result < 0)
-                        return result;
+                if (result < 0) /* Tables that a schema does not fit are damaged. */
+                        return result == -EINVAL ? -EUCLEAN : result;
         }
         return 0;
 }

@@ -27,9 +27,9 @@ int catalog_open(struct store *store, struct counters *counters, struct catalog 
 /* Runs what is queued and makes it durable. Takes NULL. */
 void catalog_close(struct catalog *catalog);
 
-/* Contributes a schema: static text of "CREATE ... IF NOT EXISTS" statements. Each user calls this
- * once for each disk it uses, before its first job or query. It is applied now and to every rebuilt
- * database. */
+/* Contributes a schema: static text of "CREATE ... IF NOT EXISTS" statements, and of queries that
+ * fail unless the tables have their columns. Each user calls this once for each disk it uses,
+ * before its first job or query. It is applied now and to every rebuilt database. */
 void catalog_define(struct catalog *catalog, unsigned disk, const char *schema);
 
 /* Rises whenever the disk's database has been replaced by an empty one: all that was recorded is

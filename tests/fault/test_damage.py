@@ -159,6 +159,15 @@ def test_a_lost_catalog_takes_its_data_along_and_leaves_the_rules(
     assert RULE[0] in rules(mounted)
 
 
+@pytest.mark.parametrize(("table", "column"), [("copies", "sums"), ("names", "record")])
+def test_a_catalog_with_a_damaged_column_name_is_rebuilt(source, warm, expected, table, column):
+    mounted = warm()
+    with meanwhile(mounted, False):
+        change_database(mounted.cache / "catalog.db", f"ALTER TABLE {table} RENAME {column} TO x")
+    mounted.wait_for_stats(damaged_catalogs=1, cached_bytes=0)
+    assert_recovers(source, mounted, expected)
+
+
 def test_a_wrong_bit_in_the_catalog_does_not_pass_holes_for_data(source, mount, passthrough):
     expected = source.populate({"large": 8 * MIB})
     mounted = mount(source)
