@@ -175,11 +175,38 @@ static int add_holder(struct call *call, uint64_t owner, struct source_file *fil
         return 0;
 }
 
+/* The handle's source file, which stays open. A passthrough handle cannot follow another node's
+ * change, so its first lock is refused after one: it would read old bytes under that lock. */
+static int get_lockable(struct call *call, struct source_file **file)
+{
+        struct handle_record *record = call->handle->record;
+        struct stat status;
+
+        int r = origin_get(call->filesystem, call->handle, true, file);
+        if (r < 0 || !record->backing_id)
+                return r;
+
+        pthread_mutex_lock(&call->tables->mutex);
+        bool was_locked = record->flags & HANDLE_LOCKED;
+        pthread_mutex_unlock(&call->tables->mutex);
+        if (was_locked || (r = source_file_stat(*file, &status)) < 0)
+                return r;
+
+        AUTO_LOCK_TABLES(call->filesystem);
+        struct version opened = version_of(&record->status);
+        struct version found = version_of(&status);
+
+        if (!(record->flags & HANDLE_BYPASS) && !version_same_but_ctime(&opened, &found))
+                return -ESTALE;
+        record->flags |= HANDLE_LOCKED;
+        return 0;
+}
+
 static int make_owners_file(struct call *call, uint64_t owner, struct source_file **file)
 {
         AUTO_SOURCE_FILE struct source_file *handles_file = NULL;
 
-        int r = origin_get(call->filesystem, call->handle, true, &handles_file);
+        int r = get_lockable(call, &handles_file);
         if (r < 0)
                 return r;
 
@@ -320,7 +347,7 @@ static int set_flock(struct call *call, int operation)
         AUTO_SOURCE_FILE struct source_file *file = NULL;
         int kind = operation & ~LOCK_NB;
 
-        int r = origin_get(call->filesystem, call->handle, true, &file);
+        int r = get_lockable(call, &file);
         if (r == 0)
                 r = take_lock(call, &(struct lock_attempt){.file = file, .flock_operation = kind},
                               !(operation & LOCK_NB));

@@ -83,6 +83,7 @@ enum handle_flags {
         HANDLE_KEEP_CACHE = 1 << 1,
         HANDLE_SETTLED = 1 << 2, /* Its version cannot stand for other bytes later. */
         HANDLE_DIRECT_IO = 1 << 3,
+        HANDLE_LOCKED = 1 << 4, /* A lock was asked for through this passthrough handle. */
 };
 
 struct handle_record {

@@ -60,11 +60,16 @@ def test_a_mapping_whose_descriptor_is_closed_keeps_its_passthrough_version(warm
         libc.munmap(ctypes.c_void_p(address), size)
 
 
-def test_a_passthrough_file_that_another_node_changed_cannot_be_locked(source, warm, passthrough):
+@pytest.mark.parametrize("kind", ["flock", "fcntl"])
+@pytest.mark.parametrize("earlier_call", [os.fstat, os.fsync], ids=["fstat", "fsync"])
+def test_a_passthrough_file_that_another_node_changed_cannot_be_locked(
+    source, warm, passthrough, earlier_call, kind
+):
     with open(warm, "rb", buffering=0) as held:
         assert held.read() == contents(NAME, SIZE)
+        earlier_call(held.fileno())
         source.write(NAME, SIZE, version=2)
-        assert error_of(lock, held, "flock", SHARED) == (errno.ESTALE if passthrough else None)
+        assert error_of(lock, held, kind, SHARED) == (errno.ESTALE if passthrough else None)
         assert os.pread(held.fileno(), SIZE, 0) == contents(NAME, SIZE, 1 if passthrough else 2)
 
 
