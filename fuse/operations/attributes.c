@@ -101,6 +101,14 @@ static int64_t recall(struct call *call, struct handle *handle, struct stat *sta
         return handle->status_expiry_ns - clock_monotonic_ns();
 }
 
+static bool is_trusted(struct call *call)
+{
+        struct route route;
+
+        return route_begin(&route, call->filesystem, call->file, NULL) == 0 &&
+               metadata_trusts(call->filesystem->metadata, route.path);
+}
+
 /* An open file has attributes whatever has become of its name. */
 static int stat_opened(struct call *call, struct handle *handle)
 {
@@ -114,7 +122,7 @@ static int stat_opened(struct call *call, struct handle *handle)
 
         AUTO_SOURCE_FILE struct source_file *file = origin_peek(call->filesystem, handle);
         int r = stat_by_name(call, file != NULL, &attributes);
-        if (r == -EACCES && !file)
+        if (r == -EACCES && !file && !is_trusted(call))
                 file = origin_past_closed_folder(call, handle);
         bool by_descriptor = r < 0 && file;
         if (by_descriptor) {

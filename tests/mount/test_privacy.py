@@ -130,16 +130,8 @@ def test_a_held_name_and_anothers_descriptor_open_no_closed_folder(source, serve
     assert backing.stat().st_size == SIZE
 
 
-@pytest.mark.parametrize(
-    "ask",
-    [
-        lambda fd: os.getxattr(fd, "user.note") == b"hers",
-        lambda fd: os.listxattr(fd) == ["user.note"],
-        lambda fd: wait_until(lambda: os.fstat(fd).st_mode & 0o777 == 0o646, "the new mode"),
-    ],
-    ids=["getxattr", "listxattr", "stat"],
-)
-def test_a_warm_files_descriptor_outlives_the_closing_of_its_folder(source, serve, ask):
+def ask_once_closed(source, serve, ask):
+    """Bob holds a warm file, whose mode then changes elsewhere and whose folder is closed."""
     backing = source.write("home/file", SIZE, mode=0o644)
     os.setxattr(backing, "user.note", b"hers")
     give_folder(source, "home", 0o755)
@@ -152,11 +144,38 @@ def test_a_warm_files_descriptor_outlives_the_closing_of_its_folder(source, serv
         os.seteuid(0)
         backing.chmod(0o646)
         (mounted / "home").chmod(0o700)
-        mounted.cli("refresh", mounted / "home")
         os.seteuid(BOB.uid)
         return ask(fd)
 
-    assert Child(hold_and_ask).result()
+    return Child(hold_and_ask).result()
+
+
+@pytest.mark.parametrize(
+    ("ask", "answer"),
+    [(lambda fd: os.getxattr(fd, "user.note"), b"hers"), (os.listxattr, ["user.note"])],
+    ids=["get", "list"],
+)
+def test_an_open_files_xattrs_outlive_the_closing_of_its_folder(source, serve, ask, answer):
+    assert ask_once_closed(source, serve, ask) == answer
+
+
+def test_an_open_files_mode_stays_fresh_once_its_folder_is_closed(source, mount, passthrough):
+    def await_mode(fd):
+        return wait_until(lambda: os.fstat(fd).st_mode & 0o777 == 0o646, "the new mode")
+
+    assert ask_once_closed(source, mount, await_mode)
+
+
+def test_a_trusted_open_file_needs_no_source_once_its_folder_is_closed(source, mount, passthrough):
+    def stat_without_source(fd):
+        os.pread(fd, 1, 0)  # Makes the kernel ask for the attributes again.
+        opens = source.control.calls("open")
+        return os.fstat(fd).st_size, source.control.calls("open") - opens
+
+    def serve(source):
+        return mount(source, "--revalidate", "never")
+
+    assert ask_once_closed(source, serve, stat_without_source) == (SIZE, 0)
 
 
 def test_a_folder_swapped_for_a_symlink_leads_the_daemon_nowhere(workspace, source, serve):
