@@ -148,13 +148,45 @@ static bool overlaps(struct call *call, uint64_t from_id, uint64_t from_offset, 
         return from_offset < offset + length && offset < from_offset + length;
 }
 
+/* NULL unless the handle follows the changes of the call's own file from another node. */
+static struct source_file *find_follower(struct call *call, uint64_t id)
+{
+        AUTO_LOCK_TABLES(call->filesystem);
+        struct handle *from = handles_find(call->tables, id);
+
+        if (!from || !from->file || !from->node || from->node == call->node ||
+            from->node->file != call->node->file || !(from->record->flags & HANDLE_BYPASS))
+                return NULL;
+        return source_file_ref(from->file);
+}
+
+/* Reads all before it writes. The kernel would read on into what the copy itself has added, up to
+ * a size from before a truncate. */
+static int copy_within(struct call *call, struct source_file *from, uint64_t from_offset,
+                       uint64_t offset, size_t length)
+{
+        length = MIN(length, EXTENT_BYTES);
+        AUTO_FREE char *data = malloc(length);
+        ssize_t count = data ? source_file_read(from, data, length, from_offset) : -ENOMEM;
+
+        if (count < 0)
+                return (int)count;
+        if (count > 0)
+                return write_file(call, data, (size_t)count, offset, &(struct fuse_file_info){0});
+        fuse_reply_write(call->request, 0);
+        return ANSWERED;
+}
+
 static int copy_range(struct call *call, uint64_t from_id, uint64_t from_offset, uint64_t offset,
                       size_t length)
 {
         AUTO_SOURCE_FILE struct source_file *from = find_uncached(call, from_id);
+        AUTO_SOURCE_FILE struct source_file *follower = find_follower(call, from_id);
 
         if (overlaps(call, from_id, from_offset, offset, length))
                 return -EINVAL;
+        if (follower)
+                return copy_within(call, follower, from_offset, offset, length);
         /* On this the kernel copies by reading and writing, so that we see the bytes. */
         if (!from || !call->handle->file || modification_has_mirrors(call))
                 return -EOPNOTSUPP;

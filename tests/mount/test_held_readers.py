@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from harness import contents
+
 
 @pytest.fixture
 def held(source, mount, passthrough):
@@ -45,3 +47,13 @@ def test_copy_file_range_from_beyond_a_new_end_copies_nothing(held):
     with open(path, "r+b") as writer:
         writer.truncate(500)
         assert os.copy_file_range(reader, writer.fileno(), 3000, 1000, 0) == 0
+
+
+def test_copy_file_range_stops_at_a_new_end_that_it_moves_itself(source, mount, passthrough):
+    source.write("file", 200_000)
+    path = mount(source).warm("file")
+    with open(path, "rb") as reader, open(path, "r+b") as writer:
+        writer.truncate(500)
+        assert os.copy_file_range(reader.fileno(), writer.fileno(), 100_000, 100, 150_000) == 400
+        assert os.pread(reader.fileno(), 1000, 150_000) == contents("file", 500)[100:]
+    assert (source.backing / "file").stat().st_size == 150_400
