@@ -214,7 +214,13 @@ class Side:
     def utimens(self, target, times_ns):
         os.utime(self._at(target), **({"ns": times_ns} if times_ns else {}))
 
+    def _show_owner(self, target, name):
+        """The kernel lets an ACL be changed by the owner that it last saw on that descriptor."""
+        if isinstance(target, int) and name.startswith("system."):
+            os.fstat(self.files[target])
+
     def setxattr(self, target, name, value, flags):
+        self._show_owner(target, name)
         os.setxattr(self._at(target), name, value, flags)
 
     def getxattr(self, target, name):
@@ -224,4 +230,5 @@ class Side:
         return sorted(os.listxattr(self._at(target)))
 
     def removexattr(self, target, name):
+        self._show_owner(target, name)
         os.removexattr(self._at(target), name)

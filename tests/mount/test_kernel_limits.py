@@ -73,6 +73,20 @@ def test_a_passthrough_file_that_another_node_changed_cannot_be_locked(
         assert os.pread(held.fileno(), SIZE, 0) == contents(NAME, SIZE, 1 if passthrough else 2)
 
 
+def test_an_older_descriptor_knows_its_new_owner_after_a_stat(plain_source, mount, passthrough):
+    plain_source.write(NAME, SIZE)
+    path = mount(plain_source).warm(NAME)
+
+    def remove_acl(fd):
+        return as_user(ALICE, error_of, os.removexattr, fd, "system.posix_acl_access")
+
+    with open(path, "rb") as held, open(path, "r+b"):
+        os.chown(path, ALICE.uid, ALICE.gid)
+        assert remove_acl(held.fileno()) == (errno.EPERM if passthrough else None)
+        assert os.fstat(held.fileno()).st_uid == ALICE.uid
+        assert remove_acl(held.fileno()) is None
+
+
 def test_a_program_runs_only_for_those_who_may_also_read_it(plain_source, mount):
     shutil.copy("/bin/true", plain_source.path)
     program = mount(plain_source) / "true"
