@@ -21,7 +21,8 @@ static int observe_and_answer(struct call *call, const struct attributes *attrib
 }
 
 /* Gives -ESTALE, with the attributes, if the name is another file's now. */
-static int stat_by_name(struct call *call, bool only_trusted, struct attributes *attributes)
+static int stat_by_name(struct call *call, struct caller *caller, bool only_trusted,
+                        struct attributes *attributes)
 {
         struct metadata *metadata = call->filesystem->metadata;
         struct route route;
@@ -33,7 +34,7 @@ static int stat_by_name(struct call *call, bool only_trusted, struct attributes 
         if (only_trusted && (route.dead || !metadata_trusts(metadata, route.path)))
                 return -ENODATA;
         do {
-                r = metadata_stat(metadata, &call->caller, route.path, 0, attributes);
+                r = metadata_stat(metadata, caller, route.path, 0, attributes);
                 if (r < 0)
                         attributes->status.st_mode = 0;
                 else if (!route_reached(&route, &attributes->status))
@@ -46,7 +47,7 @@ static int stat_unopened(struct call *call)
 {
         struct attributes attributes;
 
-        int r = stat_by_name(call, false, &attributes);
+        int r = stat_by_name(call, &call->caller, false, &attributes);
         if (r == 0)
                 return observe_and_answer(call, &attributes);
         /* The kernel would try again after ESTALE, but only once, and a name that is being
@@ -101,12 +102,14 @@ static int64_t recall(struct call *call, struct handle *handle, struct stat *sta
         return handle->status_expiry_ns - clock_monotonic_ns();
 }
 
-static bool is_trusted(struct call *call)
+/* For whoever has the file open, once a closed folder keeps them from its name. */
+static int stat_as_daemon(struct call *call, struct attributes *attributes)
 {
-        struct route route;
+        struct caller daemon = {.uid = geteuid(), .gid = getegid()};
+        int r = stat_by_name(call, &daemon, false, attributes);
 
-        return route_begin(&route, call->filesystem, call->file, NULL) == 0 &&
-               metadata_trusts(call->filesystem->metadata, route.path);
+        caller_clear(&daemon);
+        return r;
 }
 
 /* An open file has attributes whatever has become of its name. */
@@ -121,9 +124,9 @@ static int stat_opened(struct call *call, struct handle *handle)
                 return answer(call, &remembered, left_ns);
 
         AUTO_SOURCE_FILE struct source_file *file = origin_peek(call->filesystem, handle);
-        int r = stat_by_name(call, file != NULL, &attributes);
-        if (r == -EACCES && !file && !is_trusted(call))
-                file = origin_past_closed_folder(call, handle);
+        int r = stat_by_name(call, &call->caller, file != NULL, &attributes);
+        if (r == -EACCES && !file && origin_is_callers(call))
+                r = stat_as_daemon(call, &attributes);
         bool by_descriptor = r < 0 && file;
         if (by_descriptor) {
                 attributes.valid_ns = SECOND_NS;

@@ -154,15 +154,6 @@ bool origin_is_callers(struct call *call)
         return false;
 }
 
-struct source_file *origin_past_closed_folder(struct call *call, struct handle *handle)
-{
-        struct source_file *file = NULL;
-
-        if (call->file->type == S_IFREG && origin_is_callers(call))
-                (void)origin_get(call->filesystem, handle, false, &file);
-        return file;
-}
-
 static struct handle *pick_unanchored(struct filesystem *filesystem, struct file *file,
                                       uint32_t after_serial)
 {

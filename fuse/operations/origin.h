@@ -23,6 +23,3 @@ void origin_anchor(struct filesystem *filesystem, struct file *file);
 /* Whether the caller's user has the call's file open. Anyone else may have reached it by a name
  * that the kernel still holds, and a descriptor would take them past a closed folder. */
 bool origin_is_callers(struct call *call);
-/* For a call that a closed folder has kept from the file's name. Gives a reference, opened now if
- * need be, or NULL unless the caller's user has the file open. */
-struct source_file *origin_past_closed_folder(struct call *call, struct handle *handle);

@@ -39,9 +39,12 @@ static ssize_t ask(struct call *call, const struct query *query)
         if (!call->handle || (r != -ENOENT && r != -ESTALE && r != -EACCES))
                 return r;
 
-        AUTO_SOURCE_FILE struct source_file *file =
-                r == -EACCES ? origin_past_closed_folder(call, call->handle)
-                             : origin_peek(call->filesystem, call->handle);
+        /* A closed folder does not keep the file's holder out. */
+        AUTO_SOURCE_FILE struct source_file *file = NULL;
+        if (r != -EACCES)
+                file = origin_peek(call->filesystem, call->handle);
+        else if (call->file->type == S_IFREG && origin_is_callers(call))
+                (void)origin_get(call->filesystem, call->handle, false, &file);
         if (!file)
                 return r;
         struct source_target target = {.file = file};

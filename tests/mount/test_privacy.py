@@ -178,6 +178,25 @@ def test_a_trusted_open_file_needs_no_source_once_its_folder_is_closed(source, m
     assert ask_once_closed(source, serve, stat_without_source) == (SIZE, 0)
 
 
+def test_a_holder_sees_a_new_owner_once_the_folder_is_closed(source, serve):
+    source.write("home/file", SIZE, mode=0o644)
+    mounted = serve(source)
+    path = mounted.warm("home/file")
+
+    def hold_and_stat():
+        os.seteuid(BOB.uid)
+        fd = os.open(path, os.O_RDONLY)
+        os.seteuid(0)
+        # A writer gives the name another node than the holder's.
+        with open(path, "r+b") as writer:
+            os.fchown(writer.fileno(), ALICE.uid, ALICE.gid)
+        path.parent.chmod(0o700)
+        os.seteuid(BOB.uid)
+        return os.fstat(fd).st_uid
+
+    assert Child(hold_and_stat).result() == ALICE.uid
+
+
 def test_a_folder_swapped_for_a_symlink_leads_the_daemon_nowhere(workspace, source, serve):
     outside = workspace.plain_source()
     secret = outside.write("file", SIZE, version=2)
