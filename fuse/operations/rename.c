@@ -161,9 +161,9 @@ static void update_tables(struct renaming *renaming, struct side *loser)
 {
         struct tables *tables = renaming->call->tables;
 
+        if (!renaming->is_removal && renaming->from.file == renaming->to.file)
+                return; /* two links of one file, for which rename() does nothing */
         if (loser && loser->file) {
-                if (loser->file == renaming->from.file && !renaming->is_removal)
-                        return; /* two links of one file, for which rename() does nothing */
                 file_unlink(tables, loser->file, loser->route.file, loser->route.name);
                 if (loser->file->type == S_IFDIR)
                         files_unlist(tables, loser->file->inode);

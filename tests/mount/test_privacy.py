@@ -1,6 +1,7 @@
 """Nobody gets more through the mount than from the source, and the daemon stays beneath it."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import socket
@@ -11,6 +12,7 @@ import pytest
 from harness import ALICE, BOB, Child, as_user, assert_contents, contents, wait_until
 
 SIZE = 5003
+AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 @pytest.fixture(params=["always", "never"])
@@ -195,6 +197,20 @@ def test_a_holder_sees_a_new_owner_once_the_folder_is_closed(source, serve):
         return os.fstat(fd).st_uid
 
     assert Child(hold_and_stat).result() == ALICE.uid
+
+
+def test_a_link_stays_open_once_it_is_exchanged_with_one_that_is_then_hidden(source, serve):
+    os.link(source.write("public", SIZE, mode=0o644), source.backing / "other")
+    give_folder(source, "home", 0o700)
+    mounted = serve(source)
+    public, other = mounted.warm("public"), mounted / "other"
+    # The writer puts the two names on different nodes, so the kernel passes the exchange on.
+    with open(other, "rb"), open(public, "r+b"):
+        public.stat()
+        names = (AT_FDCWD, bytes(other), AT_FDCWD, bytes(public))
+        assert ctypes.CDLL(None).renameat2(*names, RENAME_EXCHANGE) == 0
+        other.rename(mounted / "home/other")
+        assert_contents(as_user(BOB, public.read_bytes), "public", SIZE)
 
 
 def test_a_folder_swapped_for_a_symlink_leads_the_daemon_nowhere(workspace, source, serve):
