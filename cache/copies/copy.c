@@ -68,7 +68,7 @@ uint64_t copy_stored_bytes(const struct copy *copy)
 
 uint64_t copy_charged_bytes(const struct copy *copy)
 {
-        uint64_t bytes = copy->grown_mib * MIB;
+        uint64_t bytes = copy->grown_steps * GROWTH_STEP_BYTES;
 
         for (uint32_t i = 0; i < copy_extent_count(copy); i++)
                 if (copy->extents[i].state != EXTENT_ABSENT)

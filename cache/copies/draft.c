@@ -64,7 +64,7 @@ static int grow(struct copy *stand_in)
         if (room_place(stand_in) < 0)
                 return -EIO;
         store_disk_usage(copies->store, stand_in->disk, &usage);
-        if (stand_in->grown_mib * MIB >= usage.limit_bytes / DISK_SHARE ||
+        if (stand_in->grown_steps * GROWTH_STEP_BYTES >= usage.limit_bytes / DISK_SHARE ||
             !room_admits(stand_in, 0, EVICTION_AT_ONCE))
                 return -ENOSPC;
         eviction_expect(stand_in->group, EXTENT_BYTES);
@@ -73,7 +73,7 @@ static int grow(struct copy *stand_in)
                 eviction_expect(stand_in->group, -(int64_t)EXTENT_BYTES);
                 return error;
         }
-        stand_in->grown_mib++;
+        stand_in->grown_steps += EXTENT_BYTES / GROWTH_STEP_BYTES;
         if (stand_in->id)
                 return 0;
         stand_in->id = store_new_id(copies->store);
@@ -285,7 +285,7 @@ void draft_end(struct draft *draft, const struct version *version, const char *p
                 if (seal)
                         publish(draft, version, path, seal);
         }
-        eviction_expect(stand_in->group, -(int64_t)(stand_in->grown_mib * MIB));
+        eviction_expect(stand_in->group, -(int64_t)(stand_in->grown_steps * GROWTH_STEP_BYTES));
         copy_doom(stand_in);
         copy_release(stand_in);
         buffer_return(copies, draft->buffer, EXTENT_BYTES);

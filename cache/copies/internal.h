@@ -8,7 +8,7 @@
  * E3: every byte that is read from a disk is checked. So a reader needs no hold on an extent: if
  *     the check fails, the extent's generation tells eviction from damage.
  * E4: a copy holds bytes of one version, which the source still had after they were read.
- * E5: the store is charged for exactly the extents that are not EXTENT_ABSENT, and for grown_mib.
+ * E5: the store is charged for exactly the extents that are not EXTENT_ABSENT, and for grown_steps.
  * E6: an extent is in the eviction order if it is stored, and held there while its copy is lent
  *     or kept.
  * E7: a doomed copy counts as empty. Its disk's reclaimer unlinks the file once no loan is left,
@@ -39,6 +39,7 @@
 #define EXTENT_BLOCKS (EXTENT_BYTES / BLOCK_BYTES)
 #define MAX_COPY_BYTES (GIB * 16 * 1024) /* Larger files are read through. */
 #define PATIENCE_NS (30 * SECOND_NS)     /* The longest wait for other background work. */
+#define GROWTH_STEP_BYTES (64 * KIB)     /* In which a file's growth is charged. */
 #define SIGHTING_SLOTS 4096
 #define SPARE_BUFFERS 16
 #define MAX_VICTIMS 256
@@ -80,8 +81,8 @@ struct copy {
         uint32_t references;
         uint32_t loans;
         uint32_t stored_count;
-        uint32_t seal;      /* See seal.c. */
-        uint32_t grown_mib; /* Charged for mirrored writes beyond the version's size. */
+        uint32_t seal;        /* See seal.c. */
+        uint32_t grown_steps; /* Charged for mirrored writes beyond the version's size. */
         uint8_t disk;
         bool placed : 1;  /* disk is chosen, for good */
         bool retired : 1; /* Never found or read again. */

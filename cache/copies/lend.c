@@ -107,17 +107,19 @@ static int charge_growth(struct copy *copy, uint64_t end)
         if (end > MAX_COPY_BYTES)
                 return -EFBIG;
 
-        uint64_t wanted_mib = end > size_bytes ? howmany(end - size_bytes, MIB) : 0;
+        uint64_t wanted_steps = end > size_bytes ? howmany(end - size_bytes, GROWTH_STEP_BYTES) : 0;
 
         /* A suspended cache counts no space. */
-        if (wanted_mib <= copy->grown_mib || store_is_suspended(copies_of(copy)->store))
+        if (wanted_steps <= copy->grown_steps || store_is_suspended(copies_of(copy)->store))
                 return 0;
 
-        uint32_t added_mib = (uint32_t)wanted_mib - copy->grown_mib;
-        int error = room_reserve(copy_shelf(copy), added_mib * MIB);
+        uint32_t added_steps = (uint32_t)wanted_steps - copy->grown_steps;
+        /* A refusal here leaves readers with old bytes, so an earlier one must not stand for it. */
+        copy_shelf(copy)->refusing_until_ns = 0;
+        int error = room_reserve(copy_shelf(copy), added_steps * GROWTH_STEP_BYTES);
 
         if (!error)
-                copy->grown_mib += added_mib;
+                copy->grown_steps += added_steps;
         return error;
 }
 

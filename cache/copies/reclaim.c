@@ -72,7 +72,7 @@ static void remove_file(struct shelf *shelf, struct copy *copy)
                 if (copy->extents[i].state != EXTENT_ABSENT)
                         extent_set_state(copy, i, EXTENT_ABSENT);
         copy->id = 0;
-        copy->grown_mib = 0;
+        copy->grown_steps = 0;
         copy->doomed = false;
         copy->ever_lent = false;
         dequeue(copy);

@@ -1,5 +1,6 @@
 """A reader that has held a file since before its changes follows its size."""
 
+import contextlib
 import os
 
 import pytest
@@ -57,3 +58,16 @@ def test_copy_file_range_stops_at_a_new_end_that_it_moves_itself(source, mount, 
         assert os.copy_file_range(reader.fileno(), writer.fileno(), 100_000, 100, 150_000) == 400
         assert os.pread(reader.fileno(), 1000, 150_000) == contents("file", 500)[100:]
     assert (source.backing / "file").stat().st_size == 150_400
+
+
+def test_many_small_files_grow_under_their_readers_in_a_small_cache(source, mount, passthrough):
+    names = [f"log-{number}" for number in range(20)]
+    source.populate(dict.fromkeys(names, 100))
+    mounted = mount(source, "--size", "8M")
+    mounted.warm()
+    with contextlib.ExitStack() as stack:
+        for name in names:
+            reader = stack.enter_context(open(mounted / name, "rb", buffering=0))
+            with open(mounted / name, "ab") as writer:
+                writer.write(b"more")
+            assert reader.read() == contents(name, 100) + b"more"
