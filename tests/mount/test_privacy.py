@@ -1,7 +1,6 @@
 """Nobody gets more through the mount than from the source, and the daemon stays beneath it."""
 
 import contextlib
-import ctypes
 import errno
 import os
 import socket
@@ -10,9 +9,9 @@ import subprocess
 import pytest
 
 from harness import ALICE, BOB, Child, as_user, assert_contents, contents, wait_until
+from harness.changes import RENAME_EXCHANGE, rename
 
 SIZE = 5003
-AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 @pytest.fixture(params=["always", "never"])
@@ -168,8 +167,8 @@ def test_an_open_files_mode_stays_fresh_once_its_folder_is_closed(source, mount,
     assert ask_once_closed(source, mount, await_mode)
 
 
-def test_a_trusted_open_file_needs_no_source_once_its_folder_is_closed(source, mount, passthrough):
-    def stat_without_source(fd):
+def test_a_trusted_fstat_opens_nothing_once_the_folder_is_closed(source, mount, passthrough):
+    def stat_and_count_opens(fd):
         os.pread(fd, 1, 0)  # Makes the kernel ask for the attributes again.
         opens = source.control.calls("open")
         return os.fstat(fd).st_size, source.control.calls("open") - opens
@@ -177,7 +176,7 @@ def test_a_trusted_open_file_needs_no_source_once_its_folder_is_closed(source, m
     def serve(source):
         return mount(source, "--revalidate", "never")
 
-    assert ask_once_closed(source, serve, stat_without_source) == (SIZE, 0)
+    assert ask_once_closed(source, serve, stat_and_count_opens) == (SIZE, 0)
 
 
 def test_a_holder_sees_a_new_owner_once_the_folder_is_closed(source, serve):
@@ -207,8 +206,7 @@ def test_a_link_stays_open_once_it_is_exchanged_with_one_that_is_then_hidden(sou
     # The writer puts the two names on different nodes, so the kernel passes the exchange on.
     with open(other, "rb"), open(public, "r+b"):
         public.stat()
-        names = (AT_FDCWD, bytes(other), AT_FDCWD, bytes(public))
-        assert ctypes.CDLL(None).renameat2(*names, RENAME_EXCHANGE) == 0
+        rename(other, public, RENAME_EXCHANGE)
         other.rename(mounted / "home/other")
         assert_contents(as_user(BOB, public.read_bytes), "public", SIZE)
 
