@@ -133,3 +133,8 @@ void caller_clear(struct caller *caller)
         caller->group_count = 0;
         caller->groups_known = false;
 }
+
+struct caller caller_of_daemon(void)
+{
+        return (struct caller){.uid = geteuid(), .gid = getegid()};
+}

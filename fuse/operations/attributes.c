@@ -105,7 +105,7 @@ static int64_t recall(struct call *call, struct handle *handle, struct stat *sta
 /* For whoever has the file open, once a closed folder keeps them from its name. */
 static int stat_as_daemon(struct call *call, struct attributes *attributes)
 {
-        struct caller daemon = {.uid = geteuid(), .gid = getegid()};
+        struct caller daemon = caller_of_daemon();
         int r = stat_by_name(call, &daemon, false, attributes);
 
         caller_clear(&daemon);

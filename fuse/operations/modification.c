@@ -211,7 +211,7 @@ static void restore(struct call *call, fuse_ino_t id, struct handle *holder, con
 
         if (mirror) {
                 AUTO_SOURCE_FILE struct source_file *readable = NULL;
-                struct caller daemon = {.uid = geteuid(), .gid = getegid()};
+                struct caller daemon = caller_of_daemon();
 
                 int r = source_file_reopen((struct source_file *)context, &call->caller, O_RDONLY,
                                            &readable);

@@ -44,7 +44,7 @@ static int open_path(struct filesystem *filesystem, struct handle *handle, const
         bool privileged = r == -EACCES;
         if (privileged) {
                 /* The open was allowed, and a later chmod does not take that back. */
-                caller = (struct caller){.uid = geteuid(), .gid = getegid()};
+                caller = caller_of_daemon();
                 r = source_open(filesystem->source, &caller, path, &opening, &opened, &status);
                 caller_clear(&caller);
         }

@@ -22,3 +22,5 @@ bool caller_in_group(struct caller *caller, gid_t gid);
 /* A copy with its groups loaded, for work that outlives the request or runs on another thread. */
 int caller_copy(struct caller *copy, struct caller *caller);
 void caller_clear(struct caller *caller);
+/* The daemon itself. Clear it like any other. */
+struct caller caller_of_daemon(void);
